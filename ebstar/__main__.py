@@ -1,0 +1,4 @@
+from ebstar.cli import main
+
+if __name__ == "__main__":
+    main()

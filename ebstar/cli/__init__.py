@@ -1,0 +1,44 @@
+"""The `ebstar` command. Commands import their layer only when they run, which keeps `--help` quick."""
+
+import logging
+import os
+import sys
+
+import typer
+
+from ebstar import __version__
+from ebstar.cli import audit, extract, prompts, stats, store, validate, viz, watch
+from ebstar.errors import EbstarError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False
+)
+for module in (extract, watch, store, validate, stats, viz, audit, prompts):
+    app.add_typer(module.app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ebstar {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(False, "--version", callback=_print_version, help="Print the version."),
+) -> None:
+    """Measure attention-head binding, test it, and audit statistical claims."""
+    logger = logging.getLogger("ebstar")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False
+
+
+def main() -> None:
+    try:
+        app(prog_name="ebstar")
+    except EbstarError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_code)
+    except BrokenPipeError:  # the reader, such as `head`, has what it wants
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,5 @@
+"""The warehouse: Arrow schemas, atomic writes, and the importer for the authors' release."""
+
+from ebstar.store.warehouse import Warehouse
+
+__all__ = ["Warehouse"]

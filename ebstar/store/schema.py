@@ -1,0 +1,272 @@
+"""The one definition of each table. Arrow schemas, expectations and the reference page derive from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+import pyarrow as pa
+
+from ebstar.errors import InputError
+from ebstar.extract.registry import UNKNOWN_STEP
+
+FORMAT_VERSION = 1
+TASKS = ("recognition", "generation", "binding")
+SOURCES = ("extracted", "imported", "simulated")
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: pa.DataType
+    doc: str
+    required: bool = False
+    low: float | None = None
+    high: float | None = None
+    values: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    row: str
+    key_columns: tuple[Column, ...]
+    value_columns: tuple[Column, ...]
+
+    @property
+    def key(self) -> list[str]:
+        return [column.name for column in self.key_columns]
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return self.key_columns + self.value_columns
+
+    @cached_property
+    def arrow(self) -> pa.Schema:
+        fields = [pa.field(column.name, column.type) for column in self.columns]
+        return pa.schema(fields, metadata={"ebstar.format": str(FORMAT_VERSION), "ebstar.table": self.name})
+
+    @cached_property
+    def polars(self) -> pl.Schema:
+        return pl.DataFrame(self.arrow.empty_table()).schema
+
+
+_TEXT, _INT, _REAL = pa.string(), pa.int32(), pa.float64()
+
+_CHECKPOINT = (
+    Column("model", _TEXT, "Short name, Hub id or folder name.", required=True),
+    Column(
+        "step",
+        pa.int64(),
+        f"Training step; {UNKNOWN_STEP} for a final model whose step is not published.",
+        required=True,
+        low=UNKNOWN_STEP,
+    ),
+    Column("prompt_set", _TEXT, "Name of the prompt set.", required=True),
+)
+_PROMPT = (
+    *_CHECKPOINT,
+    Column("term", _TEXT, "The term that the prompt is about.", required=True),
+    Column("prompt_id", _TEXT, "Unique within a term of a prompt set.", required=True),
+)
+_HEAD = (
+    Column("layer", _INT, "Layer, from 0.", required=True, low=0),
+    Column("head", _INT, "Query head, from 0.", required=True, low=0),
+)
+_TASK = Column("task", _TEXT, "A `binding` prompt is measured but not scored.", required=True, values=TASKS)
+_SCORE = Column("score", _REAL, "Recognition: 1 or 0. Generation: the rubric score.", low=0, high=1)
+_OUTPUT = Column("text", _TEXT, "What the model wrote.")
+_HEADS = Column("heads", pa.list_(_TEXT), "The ablated heads, such as `L3H0`.")
+_REASON = Column("reason", _TEXT, "Why the measurement is null.")
+_FLAG = Column("flag", _TEXT, "Why an imported value is suspect. The value is kept as released.")
+_PLANNED = pa.struct(
+    [("table", _TEXT), ("task", _TEXT), ("condition", _TEXT), ("trial", _INT), ("n_prompts", _INT)]
+)
+
+_TABLES = (
+    Table(
+        "runs",
+        "finished unit of work",
+        (*_CHECKPOINT, Column("part", _TEXT, "`prompts`, or the experiment that ran.", required=True)),
+        (
+            Column("source", _TEXT, "Where the rows came from.", required=True, values=SOURCES),
+            Column("identity", _TEXT, "Hash of everything that changes the results.", required=True),
+            Column("hub_id", _TEXT, "Repository on the Hub; null for a local folder."),
+            Column("revision", _TEXT, "Branch on the Hub, or the checkpoint's folder name."),
+            Column("commit", _TEXT, "Commit that the revision pointed to."),
+            Column("fingerprint", _TEXT, "Hash of the loaded tensors, configuration and tokenizer."),
+            Column("family", _TEXT, "Shared by models that differ only in their training seed."),
+            Column("n_params", pa.int64(), "Parameters.", low=1),
+            Column("n_layers", _INT, "Layers.", low=1),
+            Column("n_heads", _INT, "Query heads in a layer.", low=1),
+            Column("dtype", _TEXT, "Precision of the forward pass."),
+            Column("device", _TEXT, "Where the model ran."),
+            Column("bos", pa.bool_(), "Whether a beginning-of-text token was prepended."),
+            Column("prompt_hash", _TEXT, "Hash of what the model read. Rubrics are not part of it."),
+            Column("settings", _TEXT, "The part's settings, as JSON."),
+            Column("seed", pa.int64(), "Seed of the part's random draws."),
+            Column(
+                "plan",
+                pa.list_(_PLANNED),
+                "What the unit set out to write: for each table, task, condition and trial (null where "
+                "one does not apply), the number of prompts.",
+            ),
+            Column("versions", _TEXT, "Versions of ebstar and the model libraries, as JSON."),
+            Column("note", _TEXT, "A label shown with the results, or the file that they were read from."),
+            Column("finished", pa.timestamp("us", "UTC"), "When the unit was written.", required=True),
+        ),
+    ),
+    Table(
+        "prompts",
+        "prompt",
+        _PROMPT,
+        (
+            _TASK,
+            Column("template", _TEXT, "The prompt's text; null where an imported file omits it."),
+            Column("choices", pa.list_(_TEXT), "The options of a recognition prompt."),
+            Column("answer_idx", _INT, "Position of the right option, from 0.", low=0),
+            Column("answer", _TEXT, "The right option's label, as written in the prompt file."),
+            Column("max_tokens", _INT, "New tokens that a generation prompt allows.", low=1),
+            Column("format", _TEXT, "Kind of question, such as `definition`."),
+            Column("control_group", _TEXT, "Kind of control; null or `real` for a real term."),
+            Column("source_term", _TEXT, "The real term that a control was made from or matched to."),
+            Column("perturbation", _TEXT, "How the prompt was reworded; `original` if it was not."),
+            Column("source_prompt_id", _TEXT, "The `original` prompt of this term that was reworded."),
+            Column("domain", _TEXT, "Field of the term."),
+            Column("principle", _TEXT, "WCAG principle of the term."),
+            Column("keywords", pa.list_(_TEXT), "The rubric's keywords; null without a rubric."),
+            Column("contradictions", pa.list_(_TEXT), "The rubric's contradiction words."),
+        ),
+    ),
+    Table(
+        "head_bsi",
+        "prompt with a measured span, layer and head",
+        (*_PROMPT, *_HEAD),
+        (Column("bsi", pa.float32(), "Mean later-to-earlier attention in the span.", True, 0, 1),),
+    ),
+    Table(
+        "heads",
+        "layer and head",
+        (*_CHECKPOINT, *_HEAD),
+        (
+            Column("mean_bsi", _REAL, "Mean BSI over the set's measured prompts.", low=0, high=1),
+            Column(
+                "previous_token",
+                _REAL,
+                "Mean attention to the previous token, outside the term and away from the first token.",
+                low=0,
+                high=1,
+            ),
+            Column(
+                "entropy", _REAL, "Mean entropy, in nats, of attention from the span's last token.", low=0
+            ),
+        ),
+    ),
+    Table(
+        "binding",
+        "prompt",
+        _PROMPT,
+        (
+            Column("eb_star", _REAL, "EB*: the largest of `eb_per_layer`.", low=0, high=1),
+            Column("best_layer", _INT, "The layer that gives EB*.", low=0),
+            Column("eb_per_layer", pa.list_(_REAL), "Best head's BSI minus the layer's mean.", low=0, high=1),
+            Column("span_text", _TEXT, "The text of the tokens that were measured."),
+            Column("span_start", _INT, "Position of the span's first token, counting any BOS.", low=0),
+            Column("n_tokens", _INT, "Tokens in the span, k.", low=0),
+            Column("ceiling", _REAL, "The most that EB* can be: (2/k)(1 - 1/H).", low=0, high=1),
+            Column("n_prompt_tokens", _INT, "Tokens in the prompt, without any BOS.", low=0),
+            Column(
+                "other_eb_star",
+                pa.list_(pa.float32()),
+                "EB* of the prompt's other spans of k tokens.",
+                low=0,
+                high=1,
+            ),
+            Column(
+                "entropy", _REAL, "Entropy of attention from the span's last token, mean of heads.", low=0
+            ),
+            _REASON,
+            _FLAG,
+        ),
+    ),
+    Table(
+        "scores",
+        "prompt, condition and trial",
+        (
+            *_PROMPT,
+            Column(
+                "condition",
+                _TEXT,
+                "`baseline` (as written, greedy), `fewshot_definition`, `fewshot_paraphrase`, "
+                "`fewshot_wrong_term`, `sampled_T` at temperature T, `rotated` or `masked`.",
+                required=True,
+            ),
+            Column("trial", _INT, "Sampling seed or option shift; otherwise 0.", required=True, low=0),
+        ),
+        (
+            _TASK,
+            _SCORE,
+            Column("log_probs", pa.list_(_REAL), "Mean log-probability per token of each choice.", high=0),
+            Column("predicted_idx", _INT, "The winning choice, in the prompt file's order.", low=0),
+            _OUTPUT,
+            Column("prefix", _TEXT, "The few-shot text that came before the prompt."),
+            Column("temperature", _REAL, "Sampling temperature.", low=0),
+            Column(
+                "novel_score", _REAL, "The score without keywords that the model was shown.", low=0, high=1
+            ),
+            Column("copy_rate", _REAL, "Share of the text's words copied from the prefix.", low=0, high=1),
+            _REASON,
+            _FLAG,
+        ),
+    ),
+    Table(
+        "ablations",
+        "prompt, condition and trial",
+        (
+            *_PROMPT,
+            Column(
+                "condition",
+                _TEXT,
+                "`top`, `bottom`, `random`; `matched` (random, in the top heads' layers); `residual` (top by "
+                "BSI minus previous-token score); `heldout_top`, `heldout_matched` (ranked on other terms); "
+                "`mean_top`, `mean_random` (mean ablation); `named`; `single`.",
+                required=True,
+            ),
+            Column("trial", _INT, "Which random set, or which single head; from 0.", required=True, low=0),
+        ),
+        (
+            _TASK,
+            _HEADS,
+            _SCORE,
+            Column("delta", _REAL, "Ablated score minus baseline score.", low=-1, high=1),
+            _OUTPUT,
+            _REASON,
+        ),
+    ),
+    Table(
+        "totals",
+        "imported mean whose per-prompt rows were not released",
+        (
+            *_CHECKPOINT,
+            Column(
+                "experiment", _TEXT, "What ran.", required=True, values=("behaviour", "fewshot", "ablation")
+            ),
+            Column("term", _TEXT, "The term; null for the whole set."),
+            _TASK,
+            Column("condition", _TEXT, "As in `scores` and `ablations`.", required=True),
+            Column("trial", _INT, "Which random set, from 0; null for their mean or a sole run.", low=0),
+        ),
+        (
+            Column("score", _REAL, "Mean score.", required=True, low=0, high=1),
+            Column("n_prompts", _INT, "Prompts behind the mean.", low=1),
+            _HEADS,
+            _FLAG,
+        ),
+    ),
+)
+TABLES = {table.name: table for table in _TABLES}
+
+
+def table_named(name: str) -> Table:
+    if name not in TABLES:
+        raise InputError(f"There is no table {name!r}. Choose from: {', '.join(TABLES)}.")
+    return TABLES[name]

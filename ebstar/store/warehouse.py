@@ -1,0 +1,161 @@
+"""A folder of Parquet files that readers always find whole."""
+
+import logging
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+from filelock import FileLock
+
+from ebstar.errors import EbstarError
+from ebstar.store.manifest import MANIFEST, Entry, manifest_bytes, read_manifest
+from ebstar.store.schema import TABLES, table_named
+from ebstar.store.unit import Unit, digest
+
+log = logging.getLogger(__name__)
+
+
+class Warehouse:
+    """The store at `path`, else at `$EBSTAR_WAREHOUSE`, else at `data/warehouse`.
+
+    A warehouse in the subfolder `shipped` is read along with it and never written to. Your own rows hide
+    the shipped ones of the same model and prompt set.
+
+    >>> Warehouse("no/such/folder").scan("binding").collect().height
+    0
+    """
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.path = Path(path or os.environ.get("EBSTAR_WAREHOUSE") or "data/warehouse").expanduser()
+        read_manifest(self.path)  # refuse a newer format at once
+
+    def __repr__(self) -> str:
+        return f"Warehouse({str(self.path)!r})"
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        """All rows of one table; an empty frame with its columns if there are none."""
+        return scan_entries(self._entries(), table)
+
+    def _entries(self, *, shipped: bool = True) -> list[Entry]:
+        entries = read_manifest(self.path)
+        if shipped:
+            own = {(entry.model, entry.prompt_set) for entry in entries}
+            entries += [e for e in read_manifest(self.path / "shipped") if (e.model, e.prompt_set) not in own]
+        return sorted(entries, key=lambda entry: entry.key)
+
+    def _commit(self, units: Iterable[Unit]) -> None:
+        """Make all of `units` visible, or none. Units that they outdate move to `superseded/`."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path / ".lock"):
+                try:
+                    self._publish(units)
+                finally:
+                    shutil.rmtree(self.path / ".staging", ignore_errors=True)
+        except OSError as error:
+            raise EbstarError(
+                f"Could not write to {self.path}: {error.strerror or error}. What was stored before is intact; "
+                "mend this and run the command again."
+            ) from error
+
+    def _publish(self, units: Iterable[Unit]) -> None:
+        staging = self.path / ".staging"
+        shutil.rmtree(staging, ignore_errors=True)  # left by a killed writer
+        staging.mkdir()
+        entries = read_manifest(self.path)
+        if not entries:
+            self._replace_manifest([])
+        (self.path / "units").mkdir(exist_ok=True)
+        added = [self._stage(unit, staging) for unit in units]
+        outdated: list[Entry] = []
+        for new in added:
+            stale = [old for old in entries if new.outdates(old)]
+            entries = [*(old for old in entries if old not in stale), new]
+            outdated += stale
+            (staging / new.folder.name).rename(new.folder)
+        _sync_folder(self.path / "units")
+        self._replace_manifest(entries)
+        self._tidy(entries, outdated)
+
+    def _stage(self, unit: Unit, staging: Path) -> Entry:
+        run, frames = unit.run, unit.frames()
+        key = run["model"], run["step"], run["prompt_set"], run["part"]
+        name = "_".join(re.sub(r"[^A-Za-z0-9-]+", "-", str(word))[:40] for word in key)
+        entry = Entry(
+            self.path / "units" / f"{name}_{uuid.uuid4().hex[:8]}",
+            *key,
+            identity=run["identity"],
+            basis=digest([run.get(column) for column in ("source", "prompt_hash", "dtype", "bos")]),
+            fingerprint=run.get("fingerprint"),
+            rows={table: frame.height for table, frame in frames.items()},
+        )
+        folder = staging / entry.folder.name
+        folder.mkdir()
+        for table, frame in frames.items():
+            sink = pa.BufferOutputStream()
+            pq.write_table(frame.to_arrow().cast(TABLES[table].arrow), sink, compression="zstd")
+            _write_durably(folder / entry.file(table).name, sink.getvalue().to_pybytes())
+        _sync_folder(folder)
+        return entry
+
+    def _replace_manifest(self, entries: list[Entry]) -> None:
+        draft = self.path / ".staging" / MANIFEST
+        _write_durably(draft, manifest_bytes(entries))
+        draft.replace(self.path / MANIFEST)
+        _sync_folder(self.path)
+
+    def _tidy(self, entries: list[Entry], outdated: list[Entry]) -> None:
+        """Leave only listed units in `units/`, where readers without ebstar look for them."""
+        redone = {(entry.key, entry.identity) for entry in entries}
+        changed = [old for old in outdated if (old.key, old.identity) not in redone]
+        for old in outdated:
+            if old not in changed:
+                shutil.rmtree(old.folder, ignore_errors=True)
+        for folder in set((self.path / "units").iterdir()) - {entry.folder for entry in entries}:
+            (self.path / "superseded").mkdir(exist_ok=True)
+            if folder.is_dir():
+                folder.rename(self.path / "superseded" / folder.name)
+        if changed:
+            log.warning(
+                "Weights, prompts or settings changed: %d earlier unit(s) of %s moved to %s.",
+                len(changed),
+                ", ".join(sorted({old.model for old in changed})),
+                self.path / "superseded",
+            )
+
+
+WarehouseLike = Warehouse | str | os.PathLike[str] | None
+
+
+def scan_entries(entries: Iterable[Entry], table: str) -> pl.LazyFrame:
+    """One table's rows in the given units."""
+    schema = table_named(table).polars
+    files = [entry.file(table) for entry in entries if table in entry.rows]
+    if not files:
+        return pl.LazyFrame(schema=schema)
+    return pl.scan_parquet(files, schema=schema, glob=False, hive_partitioning=False)
+
+
+def _write_durably(path: Path, content: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _sync_folder(path: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(path, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
