@@ -1,0 +1,1 @@
+"""The importer for the results that the paper's authors released."""

@@ -1,0 +1,186 @@
+"""Gather the release's rows into units, add them to what an earlier import stored, and commit once."""
+
+import json
+import logging
+import os
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from ebstar import __version__
+from ebstar.errors import InputError
+from ebstar.extract.registry import known_models
+from ebstar.store.manifest import Entry
+from ebstar.store.plan import plan_of
+from ebstar.store.release.layouts import Record, reader_for
+from ebstar.store.release.reading import read_prompts, read_rows
+from ebstar.store.release.spellings import PROMPT_FILES
+from ebstar.store.schema import TABLES
+from ebstar.store.unit import Unit, digest
+from ebstar.store.warehouse import Warehouse, WarehouseLike, scan_entries
+
+log = logging.getLogger(__name__)
+
+NOTE = "the authors' release"
+_Key = tuple[str, int, str, str]
+_NOT_RELEASED = ("model", "step", "prompt_set", "keywords", "contradictions")
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    """Paths are relative to data/results. `skipped` says why each of its files was not read."""
+
+    read: tuple[str, ...]
+    skipped: dict[str, str]
+    n_written: int
+    n_unchanged: int
+    n_flagged: int
+
+
+@dataclass
+class _Draft:
+    """An imported unit has one table. Its rows are held by key, without their nulls."""
+
+    table: str
+    rows: dict[tuple[Any, ...], Record] = field(default_factory=dict)
+    files: set[str] = field(default_factory=set)
+
+    def add(self, values: Record) -> bool:
+        """Add what is not there yet. False if the row contradicts an earlier one, which stays."""
+        row = self.rows.setdefault(tuple(map(values.get, TABLES[self.table].key[3:])), values)
+        agrees = all(row.get(name, value) == value for name, value in values.items())
+        if agrees:
+            row.update(values)
+        return agrees
+
+    def identity(self) -> str:
+        return digest([self.rows[key] for key in sorted(self.rows, key=repr)])
+
+
+def import_release(folder: str | os.PathLike[str], warehouse: WarehouseLike = None) -> ImportReport:
+    """Store the authors' released results, from a folder that holds data/results. All are stored, or none.
+
+    Rows of earlier imports stay unless this one has the same key; importing again writes nothing.
+    """
+    store, results = Warehouse(warehouse), _results_folder(Path(folder).expanduser())
+    drafts, read, skipped = _gather(results)
+    if not drafts:
+        raise InputError(f"{results} holds no result file of the authors' release.")
+    _describe_prompts(drafts, results.parent / "prompts")
+    n_flagged = sum("flag" in row for draft in drafts.values() for row in draft.rows.values())
+    stored = _imported(store)
+    for key in drafts.keys() & stored.keys():
+        _keep_stored(drafts[key], *stored[key])
+    _fill_baselines(drafts, stored)
+    identities = {key: draft.identity() for key, draft in drafts.items()}
+    # A checkpoint is written whole, so that released scores never sit under a later rubric.
+    changed = {key[:3] for key in drafts if key not in stored or stored[key][0].identity != identities[key]}
+    keys = sorted(key for key in drafts if key[:3] in changed)
+    if keys:
+        store._commit(_unit(key, drafts[key], identities[key]) for key in keys)
+    return ImportReport(read, skipped, len(keys), len(drafts) - len(keys), n_flagged)
+
+
+def _results_folder(folder: Path) -> Path:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Give the release's folder, which holds data/results.")
+    for results in (folder / "data" / "results", folder / "results"):
+        if results.is_dir():
+            return results
+    if folder.resolve().name == "results":
+        return folder.resolve()
+    inside = ", ".join(str(path.parent.parent) for path in sorted(folder.glob("*/data/results")))
+    remedy = f"Import one of: {inside}" if inside else "Give the top folder of the authors' repository"
+    raise InputError(f"{folder} does not hold data/results. {remedy}.")
+
+
+def _gather(results: Path) -> tuple[dict[_Key, _Draft], tuple[str, ...], dict[str, str]]:
+    drafts: dict[_Key, _Draft] = {}
+    read, skipped = [], {}
+    clashes: Counter[str] = Counter()
+    for path in sorted(path for path in results.rglob("*") if path.is_file()):
+        name, reader = path.relative_to(results).as_posix(), reader_for(path.relative_to(results))
+        if isinstance(reader, str):
+            skipped[name] = reader
+            continue
+        read.append(name)
+        for model, step, row in read_rows(path, reader):
+            key = model, step, row.prompt_set, row.part
+            draft = drafts.get(key) or drafts.setdefault(key, _Draft(row.table))
+            draft.files.add(name)
+            clashes[name] += not draft.add(row.values)
+    for name, count in (+clashes).items():
+        log.warning("%s: %d row(s) contradict rows read before them, which were kept.", name, count)
+    return drafts, tuple(read), skipped
+
+
+def _describe_prompts(drafts: dict[_Key, _Draft], folder: Path) -> None:
+    """Add choices and answers. Ids repeat across sets, so another set's file counts only if the text matches."""
+    files = {path.name: read_prompts(path) for path in sorted(folder.glob("[!.]*.jsonl"))}
+    by_text = {(*key, p.get("template")): p for prompts in files.values() for key, p in prompts.items()}
+    for (_, _, prompt_set, part), draft in drafts.items():
+        if part == "prompts":
+            own = files.get(PROMPT_FILES.get(prompt_set, ""), {})
+            for key, row in draft.rows.items():
+                found = by_text.get((*key, row["template"])) if "template" in row else own.get(key)
+                draft.add(row | (found or {}))
+
+
+def _imported(store: Warehouse) -> dict[_Key, tuple[Entry, set[str]]]:
+    """The units of earlier imports, with the files that they were read from."""
+    entries = {e.key: e for e in store._entries(shipped=False) if e.prompt_set.startswith("release-")}
+    runs = scan_entries(entries.values(), "runs").filter(pl.col("source") == "imported")
+    rows = runs.select(*TABLES["runs"].key, "settings").collect().iter_rows()
+    return {row[:4]: (entries[row[:4]], set(json.loads(row[4])["files"])) for row in rows}
+
+
+def _keep_stored(draft: _Draft, entry: Entry, files: set[str]) -> None:
+    draft.files |= files
+    key_columns = TABLES[draft.table].key[3:]
+    for row in pq.ParquetFile(entry.file(draft.table)).read().to_pylist():
+        # A stored prompt may know more than a new one. A measurement is replaced whole.
+        if draft.table == "prompts" or tuple(map(row.get, key_columns)) not in draft.rows:
+            draft.add({k: v for k, v in row.items() if v is not None and k not in _NOT_RELEASED})
+
+
+def _fill_baselines(drafts: dict[_Key, _Draft], stored: dict[_Key, tuple[Entry, set[str]]]) -> None:
+    """Where no behaviour file covers a prompt, a few-shot experiment's zero-shot arm is its baseline."""
+    arms = defaultdict(list)
+    for key, draft in drafts.items():
+        for row in draft.rows.values():
+            if row.get("condition") == "zeroshot":
+                arms[key].append(row | {"condition": "baseline"})
+    for source, rows in arms.items():
+        key = *source[:3], "generation"
+        if key not in drafts:
+            drafts[key] = _Draft("scores")
+            if key in stored:
+                _keep_stored(drafts[key], *stored[key])
+        for row in rows:
+            if (row_key := (row["term"], row["prompt_id"], "baseline", 0)) not in drafts[key].rows:
+                drafts[key].rows[row_key] = row
+                drafts[key].files |= drafts[source].files
+
+
+def _unit(key: _Key, draft: _Draft, identity: str) -> Unit:
+    model, step = known_models()[key[0]], key[1]
+    schema = {
+        column.name: TABLES[draft.table].polars[column.name] for column in TABLES[draft.table].columns[3:]
+    }
+    frame = pl.DataFrame(list(draft.rows.values()), schema=schema)
+    run = {
+        **dict(zip(TABLES["runs"].key, key, strict=True)),
+        **{name: getattr(model, name) for name in ("hub_id", "family", "n_params", "n_layers", "n_heads", "bos")},
+        "source": "imported",
+        "identity": identity,
+        "revision": model.revisions.get(step) if model.revisions else "main",
+        "settings": json.dumps({"files": sorted(draft.files)}),
+        "plan": plan_of(draft.table, frame),
+        "versions": json.dumps({"ebstar": __version__}),
+        "note": NOTE,
+    }  # fmt: skip
+    return Unit(run, {draft.table: frame})

@@ -1,0 +1,104 @@
+"""Read the release's files into checked rows. Whatever is wrong is named with its file and line."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from ebstar.errors import InputError
+from ebstar.store.release.layouts import Reader, Record, Row
+from ebstar.store.release.spellings import checkpoint
+from ebstar.store.schema import TABLES, Column
+
+MAX_BYTES = 50_000_000
+_REMEDY = "Nothing was imported. Restore the file from the release, or remove it."
+_KINDS = {pa.string(): (str,), pa.int32(): (int,), pa.float64(): (int, float)}
+_COLUMNS = {name: {column.name: column for column in table.columns[3:]} for name, table in TABLES.items()}
+_DETAILS = ("template", "choices", "answer_idx", "answer", "max_tokens")
+
+
+def read_rows(path: Path, reader: Reader) -> Iterator[tuple[str, int, Row]]:
+    """The model, the step and each row of one result file. Null values are left out."""
+    for place, record in _records(path):
+        try:
+            model, step = checkpoint(record["model"], record["checkpoint"])
+            rows = [row._replace(values=_checked(row.table, row.values)) for row in reader(record, path)]
+        except (KeyError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+            raise _damaged(place, error) from error
+        yield from ((model, step, row) for row in rows)
+
+
+def read_prompts(path: Path) -> dict[tuple[str, str], Record]:
+    """What a prompt file adds to the results, by term and prompt id."""
+    prompts = {}
+    for place, record in _records(path):
+        try:
+            details = {name: record.get(name) for name in _DETAILS}
+            prompts[record["term"], record["prompt_id"]] = _checked("prompts", details)
+        except (KeyError, TypeError, ValueError) as error:
+            raise _damaged(place, error) from error
+    return prompts
+
+
+def _damaged(place: str, error: Exception) -> InputError:
+    cause = f"the field {error} is missing" if isinstance(error, KeyError) else str(error)
+    return InputError(f"{place}: {cause}. {_REMEDY}")
+
+
+def _records(path: Path) -> Iterator[tuple[str, Record]]:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise InputError(f"{path} is over {MAX_BYTES // 10**6} MB; no released file is. {_REMEDY}")
+        content = path.read_bytes()
+        text = content.decode(json.detect_encoding(content))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}. {_REMEDY}") from error
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}, line {line}: the text is not UTF-8. {_REMEDY}") from error
+    if not text.strip():
+        raise InputError(f"{path} is empty. {_REMEDY}")
+    by_line = path.suffix == ".jsonl"
+    for number, source in enumerate(text.split("\n") if by_line else [text], 1):
+        if not source.strip():
+            continue
+        place = f"{path}, line {number}" if by_line else str(path)
+        try:
+            record = json.loads(source)
+        except json.JSONDecodeError as error:
+            line = number + error.lineno - 1
+            raise InputError(f"{path}, line {line}: not valid JSON ({error.msg}). {_REMEDY}") from error
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"{place}: a value is too deeply nested or too long. {_REMEDY}") from error
+        if not isinstance(record, dict):
+            raise InputError(f"{place}: a JSON object was expected. {_REMEDY}")
+        yield place, record
+
+
+def _checked(table: str, values: Record) -> Record:
+    columns = _COLUMNS[table]
+    return {
+        name: _typed(columns[name], columns[name].type, value)
+        for name, value in values.items()
+        if value is not None or columns[name].required
+    }
+
+
+def _typed(column: Column, kind: pa.DataType, value: Any) -> Any:
+    if isinstance(kind, pa.ListType) and isinstance(value, list):
+        item = kind.value_type
+        return [_typed(column, item, each) for each in value]
+    allowed = _KINDS.get(kind, ())
+    if type(value) in allowed:
+        if isinstance(value, str):
+            if not column.values or value in column.values:
+                return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+        elif (
+            (-(2**31) if column.low is None else column.low)
+            <= value
+            <= (2**31 - 1 if column.high is None else column.high)
+        ):
+            return float(value) if float in allowed else value
+    raise ValueError(f"{value!r:.60} is not a possible {column.name}")
