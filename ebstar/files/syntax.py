@@ -1,0 +1,70 @@
+"""What the parsers share: the limits, a mapping that knows its line, and how a field's name is matched."""
+
+import re
+from collections.abc import Collection
+from typing import Any
+
+MAX_BYTES = 10_000_000
+MAX_RECORDS = 50_000
+MAX_VALUES = 1_000_000
+MAX_DEPTH = 16
+
+
+class ParseError(Exception):
+    """A fault at a line. The caller knows the file and names it."""
+
+    def __init__(self, line: int, cause: str) -> None:
+        super().__init__(f"line {line}: {cause}")
+        self.line = line
+
+
+class LimitError(ParseError):
+    """Past a limit, so no other reading of the text is worth trying."""
+
+
+class Located(dict[str, Any]):
+    """A mapping, the line that it starts on, and the line of each key where the format gives it."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__()
+        self.line = line
+        self.key_lines: dict[str, int] = {}
+
+    def add(self, key: str, value: Any, line: int) -> None:
+        if key in self:
+            raise ParseError(line, f"field {key[:60]!r} is given twice. Keep one.")
+        self[key] = value
+        if line != self.line:
+            self.key_lines[key] = line
+
+
+def check_depth(depth: int, line: int) -> None:
+    if depth > MAX_DEPTH:
+        raise LimitError(line, f"lists and mappings nest deeper than the limit of {MAX_DEPTH} levels.")
+
+
+def check_values(count: int, line: int) -> None:
+    if count > MAX_VALUES:
+        raise LimitError(line, f"the file holds more than the limit of {MAX_VALUES:,} values. Split it.")
+
+
+def check_records(count: int, line: int) -> None:
+    if count > MAX_RECORDS:
+        raise LimitError(line, f"the file holds more than the limit of {MAX_RECORDS:,} records. Split it.")
+
+
+class FieldNames(dict[str, str]):
+    """Maps a name as typed (`Prompt ID`, `prompt-id`, `promptId`) to the field that it means."""
+
+    def __init__(self, fields: Collection[str]) -> None:
+        super().__init__()
+        self.fields = fields
+        self._by_letters = {field.replace("_", ""): field for field in fields}
+
+    def __missing__(self, typed: str) -> str:
+        name = re.sub(r"[\s_\u200b\ufeff-]+", "_", typed.lower()).strip("_")
+        self[typed] = self._by_letters.get(name.replace("_", ""), name)
+        return self[typed]
+
+    def count_known(self, typed: Collection[str]) -> int:
+        return len({self[name] for name in typed}.intersection(self.fields))

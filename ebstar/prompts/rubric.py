@@ -1,0 +1,65 @@
+"""The keyword rubric for generated text (section 3.3), and two checks on what was merely copied."""
+
+import re
+from collections.abc import Iterable
+
+from ebstar.files import straighten
+from ebstar.prompts.matching import find_phrase
+
+KEYWORDS_FOR_FULL_SCORE = 3
+_CONTRADICTIONS_FOR_ZERO = 5
+_COPIED_RUN = 3
+_WORD = re.compile(r"\w+(?:'\w+)*")
+
+
+def score_text(text: str, keywords: Iterable[str] | None, contradictions: Iterable[str] = ()) -> float | None:
+    """min(1, distinct whole-word keywords / 3), minus 0.2 per distinct contradiction word, and at least 0.
+
+    None without keywords.
+
+    >>> score_text("It reads the page aloud.", ["reads", "aloud", "blind"])
+    0.6666666666666666
+    """
+    return novel_score(text, "", keywords, contradictions)
+
+
+def novel_score(
+    text: str, shown: str, keywords: Iterable[str] | None, contradictions: Iterable[str] = ()
+) -> float | None:
+    """The score without the keywords that occur in `shown`, which is the prefix and the prompt."""
+    keywords = list(keywords or ())
+    if not keywords:
+        return None
+    hits = words_in(text, keywords)
+    earned = min(KEYWORDS_FOR_FULL_SCORE, len(hits - words_in(shown, hits)))
+    lost = len(words_in(text, contradictions or ()))
+    # One division of integers, so that equal scores are equal floats.
+    points = earned * _CONTRADICTIONS_FOR_ZERO - lost * KEYWORDS_FOR_FULL_SCORE
+    return max(0, points) / (KEYWORDS_FOR_FULL_SCORE * _CONTRADICTIONS_FOR_ZERO)
+
+
+def copy_rate(text: str, prefix: str) -> float | None:
+    """The share of the text's words that lie in a run of three or more words also found in the prefix.
+
+    None for a text without words.
+    """
+    words = _words(text)
+    if not words:
+        return None
+    source = set(_runs(_words(prefix)))
+    starts = [start for start, run in enumerate(_runs(words)) if run in source]
+    return len({start + offset for start in starts for offset in range(_COPIED_RUN)}) / len(words)
+
+
+def words_in(text: str, phrases: Iterable[str]) -> set[str]:
+    """Those of the phrases that occur in the text as whole words, in lower case."""
+    distinct = {" ".join(straighten(phrase).lower().split()) for phrase in phrases}
+    return {phrase for phrase in distinct if find_phrase(text, phrase)}
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(straighten(text).lower())
+
+
+def _runs(words: list[str]) -> list[tuple[str, ...]]:
+    return [tuple(words[start : start + _COPIED_RUN]) for start in range(len(words) - _COPIED_RUN + 1)]
