@@ -1,0 +1,1 @@
+"""One module for each analysis: a warehouse in, the tidy table out."""

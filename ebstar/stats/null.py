@@ -1,0 +1,109 @@
+"""Null distributions by rearrangement: every arrangement where that is feasible, a seeded sample beyond."""
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ebstar.stats.result import ALTERNATIVES, Floats, Result, check_choice, check_count
+
+RESAMPLES = 9999
+EXACT_PERMUTATIONS = 9  # 9! = 362,880 orders
+EXACT_FLIPS = 16  # 2^16 = 65,536 patterns
+_BATCH_CELLS = 1_000_000
+
+
+@dataclass(frozen=True)
+class Null:
+    """A statistic's values under rearrangement, centred so that 0 means no effect."""
+
+    draws: Floats
+    exact: bool
+
+    def p_value(self, observed: float, alternative: str) -> float:
+        """The share of arrangements at least as extreme. The observed one counts, so it is never 0."""
+        check_choice("alternative", alternative, ALTERNATIVES)
+        draws = self.draws
+        if alternative == "two-sided":
+            draws, observed = np.abs(draws), abs(observed)
+        elif alternative == "less":
+            draws, observed = -draws, -observed
+        extreme = np.count_nonzero(draws >= observed - 1e-11 * np.abs(draws).max())
+        return extreme / len(draws) if self.exact else (extreme + 1) / (len(draws) + 1)
+
+    def test(
+        self,
+        observed: float,
+        alternative: str,
+        *,
+        n: int,
+        method: str,
+        interval: tuple[float | None, float | None] = (None, None),
+    ) -> Result:
+        p = self.p_value(observed, alternative)
+        error = None if self.exact else math.sqrt(p * (1 - p) / len(self.draws))
+        how = "exact" if self.exact else "Monte Carlo"
+        return Result(observed, n, f"{method} ({how})", p, *interval, alternative, error)
+
+
+def permutation_null(
+    statistic: Callable[[NDArray[np.integer]], Floats], n: int, *, resamples: int, seed: int
+) -> Null:
+    """`statistic` maps orders of 0..n-1, one a row, to its values."""
+    if n <= EXACT_PERMUTATIONS:
+        return Null(statistic(_all_orders(n)), exact=True)
+    return Null(np.concatenate([statistic(orders) for orders in random_orders(n, resamples, seed)]), False)
+
+
+def sign_flip_null(values: Floats, *, resamples: int, seed: int) -> Null:
+    """The mean of `values` as their signs flip."""
+    moving = values[values != 0]
+    if len(moving) <= EXACT_FLIPS:
+        sums = np.zeros(1)
+        for value in moving:
+            sums = np.concatenate([sums + value, sums - value])
+        return Null(sums / len(values), exact=True)
+    rng = generator(seed)
+    batches = [
+        np.einsum("ri,i->r", rng.integers(0, 2, (size, len(moving)), dtype=np.int8), 2 * moving)
+        for size in batch_sizes(resamples, len(moving))
+    ]
+    return Null((np.concatenate(batches) - moving.sum()) / len(values), exact=False)
+
+
+def random_orders(n: int, resamples: int, seed: int) -> Iterator[NDArray[np.integer]]:
+    """Random orders of 0..n-1, in batches of bounded size."""
+    if n * resamples <= _BATCH_CELLS:
+        yield _kept_orders(n, resamples, seed)
+        return
+    rng = generator(seed)
+    for size in batch_sizes(resamples, n):
+        yield rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
+
+
+def batch_sizes(resamples: int, width: int) -> list[int]:
+    check_count("resamples", resamples, least=1)
+    size = max(1, _BATCH_CELLS // width)
+    return [min(size, resamples - start) for start in range(0, resamples, size)]
+
+
+def generator(seed: int) -> np.random.Generator:
+    check_count("seed", seed)
+    return np.random.default_rng(seed)
+
+
+@lru_cache(maxsize=EXACT_PERMUTATIONS)
+def _all_orders(n: int) -> NDArray[np.integer]:
+    flat = itertools.chain.from_iterable(itertools.permutations(range(n)))
+    return np.fromiter(flat, dtype=np.int8).reshape(-1, n)
+
+
+@lru_cache(maxsize=4)
+def _kept_orders(n: int, resamples: int, seed: int) -> NDArray[np.integer]:
+    """An analysis tests many columns of one length, and drawing the orders is most of the work."""
+    check_count("resamples", resamples, least=1)
+    return generator(seed).permuted(np.tile(np.arange(n), (resamples, 1)), axis=1)

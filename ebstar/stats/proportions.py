@@ -1,0 +1,91 @@
+"""Counts of successes: Wilson intervals, and the exact binomial and McNemar tests."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import special, stats
+
+from ebstar.errors import InputError
+from ebstar.stats.result import (
+    ALTERNATIVES,
+    Result,
+    as_pairs,
+    check_choice,
+    check_count,
+    check_share,
+    undefined,
+    why_unusable,
+)
+
+
+def wilson(k: int, n: int, *, confidence: float = 0.95) -> Result:
+    """The share k/n with Wilson's score interval.
+
+    >>> share = wilson(30, 41)
+    >>> round(share.ci_low, 3), round(share.ci_high, 3)
+    (0.581, 0.843)
+    """
+    _check_counts(k, n)
+    check_share("confidence", confidence)
+    if n == 0:
+        return undefined(0, "Wilson interval", "needs at least 1 observation")
+    # A one-sided test is the cheapest to construct, and its bound at this level is the two-sided one.
+    level = (1 + confidence) / 2
+    low = stats.binomtest(int(k), int(n), alternative="greater").proportion_ci(level, "wilson").low
+    high = stats.binomtest(int(k), int(n), alternative="less").proportion_ci(level, "wilson").high
+    return Result(k / n, n, "Wilson interval", None, low, high)
+
+
+def binomial(
+    k: int, n: int, *, alternative: str = "two-sided", chance: float = 0.5, confidence: float = 0.95
+) -> Result:
+    """The share k/n with its Wilson interval and an exact test against `chance`.
+
+    >>> round(binomial(30, 41, alternative="greater").p_value, 4)
+    0.0022
+    """
+    check_choice("alternative", alternative, ALTERNATIVES)
+    check_share("chance", chance)
+    share, label = wilson(k, n, confidence=confidence), "exact binomial test, Wilson interval"
+    if share.reason:
+        return undefined(n, label, share.reason)
+    p = stats.binomtest(int(k), int(n), chance, alternative).pvalue
+    return Result(share.estimate, n, label, p, share.ci_low, share.ci_high, alternative)
+
+
+def mcnemar(
+    before: ArrayLike, after: ArrayLike, *, alternative: str = "two-sided", confidence: float = 0.95
+) -> Result:
+    """The change in the share right, after minus before, on the same items, with McNemar's exact test.
+
+    The interval is Agresti and Min's: Wald's, after adding a half to each cell of the 2 x 2 table.
+
+    >>> mcnemar([1, 1, 1, 1, 1, 0], [0, 0, 0, 0, 0, 0]).p_value
+    0.0625
+    """
+    check_choice("alternative", alternative, ALTERNATIVES)
+    check_share("confidence", confidence)
+    before, after = as_pairs(before, after, ("before", "after"))
+    n, label = len(before), "exact McNemar test"
+    if reason := why_unusable(before, after, least=1):
+        return undefined(n, label, reason)
+    if not np.isin([before, after], (0, 1)).all():
+        raise InputError("McNemar's test takes right or wrong answers: 1 or 0. For scores, use sign_flip.")
+    gained, lost = int((after > before).sum()), int((after < before).sum())
+    centre = (gained - lost) / (n + 2)
+    half = special.ndtri((1 + confidence) / 2) * math.sqrt(
+        ((gained + lost + 1) / (n + 2) - centre**2) / (n + 2)
+    )
+    interval = max(centre - half, -1), min(centre + half, 1)
+    if gained + lost == 0:
+        return Result(0.0, n, label, None, *interval, reason="no answer changed")
+    p = stats.binomtest(gained, gained + lost, alternative=alternative).pvalue
+    return Result((gained - lost) / n, n, label, p, *interval, alternative)
+
+
+def _check_counts(k: int, n: int) -> None:
+    check_count("k", k)
+    check_count("n", n)
+    if k > n:
+        raise InputError(f"k = {k} successes cannot come from n = {n} trials.")

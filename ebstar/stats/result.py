@@ -1,0 +1,97 @@
+"""What an estimator returns, and the checks on input that all estimators share."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ebstar.errors import InputError
+
+Floats = NDArray[np.float64]
+
+ALTERNATIVES = ("two-sided", "greater", "less")
+# Values that agree to this many decimals are tied: means of the same scores can differ in their last bits.
+TIE_DECIMALS = 12
+
+
+@dataclass(frozen=True)
+class Result:
+    """An estimate from `n` units. What is undefined is `None`, and `reason` says why.
+
+    Intervals are two-sided whatever the test's `alternative`. `mc_error` is the standard error of a
+    p-value that was found by Monte Carlo.
+    """
+
+    estimate: float | None
+    n: int
+    method: str
+    p_value: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    alternative: str | None = None
+    mc_error: float | None = None
+    reason: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "n", int(self.n))
+        for name in ("estimate", "p_value", "ci_low", "ci_high", "mc_error"):
+            value = getattr(self, name)
+            object.__setattr__(
+                self, name, None if value is None or not math.isfinite(value) else float(value)
+            )
+
+
+def undefined(n: int, method: str, reason: str) -> Result:
+    return Result(None, n, method, reason=reason)
+
+
+def as_floats(values: ArrayLike, name: str, *, ndim: int | None = 1) -> Floats:
+    """`values` as an array in which `None` is NaN."""
+    try:
+        array = np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers: {error}.") from error
+    if ndim is not None and array.ndim != ndim:
+        raise InputError(f"{name} must have {ndim} dimension(s); its shape is {array.shape}.")
+    return array
+
+
+def as_pairs(x: ArrayLike, y: ArrayLike, names: tuple[str, str] = ("x", "y")) -> tuple[Floats, Floats]:
+    first, second = as_floats(x, names[0]), as_floats(y, names[1])
+    if len(first) != len(second):
+        raise InputError(
+            f"{names[0]} has {len(first)} values and {names[1]} {len(second)}; they must pair up."
+        )
+    return first, second
+
+
+def why_unusable(*samples: Floats, least: int, varying: bool = False) -> str | None:
+    """Why these samples support no estimate, or `None` if they do."""
+    if min(map(len, samples)) < least:
+        return f"needs at least {least} observation{'s' * (least > 1)}"
+    if not all(np.isfinite(sample).all() for sample in samples):
+        return "the input holds missing or infinite values"
+    if varying and any(is_constant(sample) for sample in samples):
+        return "the input is constant"
+    return None
+
+
+def is_constant(values: Floats) -> NDArray[np.bool_]:
+    """Along the last axis, up to rounding error."""
+    return np.ptp(values, axis=-1) <= 10.0**-TIE_DECIMALS * np.abs(values).max(axis=-1)
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise InputError(f"There is no {name} {value!r}. Choose from: {', '.join(choices)}.")
+
+
+def check_share(name: str, value: float) -> None:
+    if not 0 < value < 1:
+        raise InputError(f"{name} must lie between 0 and 1, not {value}.")
+
+
+def check_count(name: str, value: float, *, least: int = 0) -> None:
+    if not isinstance(value, int | float | np.number) or not value >= least or value % 1 != 0:
+        raise InputError(f"{name} must be a whole number of at least {least}, not {value!r}.")

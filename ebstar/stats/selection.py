@@ -1,0 +1,131 @@
+"""The models and prompt sets that a run analyses. Each table is read once, however many analyses use it."""
+
+import difflib
+import shlex
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import polars as pl
+
+from ebstar.errors import MissingDataError
+from ebstar.formats import printable
+from ebstar.store.manifest import Entry
+from ebstar.store.schema import TABLES
+from ebstar.store.warehouse import Warehouse, WarehouseLike, scan_entries
+
+Names = str | Iterable[str] | None
+Value = TypeVar("Value")
+
+CHECKPOINT = ["model", "prompt_set", "step"]
+PROMPT = [*CHECKPOINT, "term", "prompt_id"]
+
+
+class Selection:
+    """Some units of a warehouse. It passes for a warehouse, so that analyses can share one."""
+
+    def __init__(self, warehouse: Warehouse, entries: list[Entry]) -> None:
+        self.warehouse = warehouse
+        self.entries = entries
+        self._kept: dict[Any, Any] = {}
+
+    def __fspath__(self) -> str:
+        return str(self.warehouse.path)
+
+    def scan(self, table: str, *, parts: Iterable[str] | None = None) -> pl.LazyFrame:
+        """A table's rows, lazily; with `parts`, only the files of those experiments are opened."""
+        wanted = None if parts is None else set(parts)
+        return scan_entries((e for e in self.entries if wanted is None or e.part in wanted), table)
+
+    def read(self, table: str, *columns: str) -> pl.DataFrame:
+        """A table's key and the given columns (or all of them), sorted by the key. Not for `head_bsi`."""
+        key = TABLES[table].key
+        names = list(dict.fromkeys([*key, *(columns or TABLES[table].polars)]))
+        held = self._kept.get(("table", table))
+        if absent := [name for name in names if held is None or name not in held.columns]:
+            fresh = self.scan(table).select(*dict.fromkeys([*key, *absent])).collect()
+            fresh = fresh.sort(key, maintain_order=True)
+            held = fresh if held is None else held.hstack(fresh.select(absent))
+            self._kept["table", table] = held
+        return held.select(names)
+
+    def keep(self, key: Any, compute: Callable[[], Value]) -> Value:
+        """`compute()`, once for each key."""
+        if key not in self._kept:
+            self._kept[key] = compute()
+        return self._kept[key]
+
+    @cached_property
+    def sources(self) -> dict[tuple[str, str], str]:
+        """Where each model and prompt set's rows came from, with the model's label if it has one."""
+        # The note of an imported unit names its file, which is no label for a result.
+        note = pl.when(pl.col("source") != "imported").then("note")
+        label = pl.concat_str("source", note, separator=": ", ignore_nulls=True)
+        runs = self.read("runs", "source", "note").group_by("model", "prompt_set")
+        labels = runs.agg(label.sort_by(label.str.len_chars(), label).last())
+        return {(model, prompt_set): text for model, prompt_set, text in labels.iter_rows()}
+
+    def missing(self, what: str, options: str = "", *, importable: bool = True) -> MissingDataError:
+        """The error of an analysis without data. `options` are those that `ebstar extract` would need."""
+        model = next(iter(self._extracted_models), "MODEL")
+        command = f"ebstar extract {shlex.quote(model)} {options}".strip()
+        other = ", or `ebstar import DIR` on the authors' release" if importable else ""
+        return MissingDataError(
+            printable(f"Found no {what} in {self.warehouse.path}. Run `{command}`{other}.")
+        )
+
+    @property
+    def _extracted_models(self) -> list[str]:
+        """A suggestion names the model only if there is just one, and the Hub has it under that name."""
+        runs = self.read("runs", "source", "hub_id")
+        fetchable = runs.filter(pl.col("source") == "extracted", pl.col("hub_id").is_not_null())
+        return fetchable["model"].head(1).to_list() if runs["model"].n_unique() == 1 else []
+
+
+def select(
+    warehouse: WarehouseLike = None, *, models: Names = None, prompt_sets: Names = None, validate: bool = True
+) -> Selection:
+    """Open a warehouse for analysis. A `Selection` was validated when it was made, and is only narrowed."""
+    if isinstance(warehouse, Selection):
+        if models is None and prompt_sets is None:
+            return warehouse
+        store, entries, validate = warehouse.warehouse, warehouse.entries, False
+    else:
+        store = Warehouse(warehouse)
+        entries = store._entries()
+    if not entries:
+        raise MissingDataError(
+            f"{store.path} holds no results. Run `ebstar extract MODEL`, or `ebstar import DIR` on the "
+            "authors' release, or name another folder with --warehouse."
+        )
+    entries = _named(entries, "model", as_names(models), store)
+    entries = _named(entries, "prompt_set", as_names(prompt_sets), store)
+    if validate:
+        from ebstar import validation
+
+        validation.require_valid(store)
+    return Selection(store, entries)
+
+
+def as_names(names: Names) -> list[str]:
+    return [names] if isinstance(names, str) else list(dict.fromkeys(names or ()))
+
+
+def stable_mean(column: str | pl.Expr) -> pl.Expr:
+    """A group's mean, identical on every run: a plain grouped mean varies in its last bits."""
+    values = pl.col(column) if isinstance(column, str) else column
+    return values.drop_nulls().sort().implode().list.mean()
+
+
+def _named(entries: list[Entry], field: str, wanted: list[str], store: Warehouse) -> list[Entry]:
+    held = sorted({getattr(entry, field) for entry in entries})
+    for name in wanted:
+        if name not in held:
+            near = held if len(held) <= 8 else difflib.get_close_matches(name, held, n=5, cutoff=0)
+            raise MissingDataError(
+                printable(
+                    f"Found no {field.replace('_', ' ')} {name!r} in {store.path}. Did you mean one of "
+                    f"{', '.join(near)}? `ebstar ls` lists what is there, and `ebstar extract` adds to it."
+                )
+            )
+    return [entry for entry in entries if not wanted or getattr(entry, field) in wanted]

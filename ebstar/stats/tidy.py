@@ -1,0 +1,108 @@
+"""The one table that every analysis returns, and the builder of its rows."""
+
+import copy
+from typing import Any
+
+import polars as pl
+
+from ebstar.stats.result import Result
+from ebstar.stats.selection import Selection
+
+PROCEDURES = ("published", "calibrated", "descriptive")
+SCHEMA = pl.Schema(
+    {
+        "analysis": pl.String,
+        "model": pl.String,
+        "prompt_set": pl.String,
+        "step": pl.Int64,  # null across checkpoints
+        "term": pl.String,  # null for totals
+        "group": pl.String,  # window, control group, condition...
+        "quantity": pl.String,
+        "procedure": pl.String,  # one of PROCEDURES
+        "checkpoints": pl.String,  # `all`, or `trained` without step 0; null for a single checkpoint
+        "estimate": pl.Float64,
+        "ci_low": pl.Float64,
+        "ci_high": pl.Float64,
+        "p_value": pl.Float64,
+        "p_adjusted": pl.Float64,  # Holm, within the family
+        "family": pl.String,
+        "n": pl.Int64,
+        "unit": pl.String,  # what n counts
+        "method": pl.String,
+        "alternative": pl.String,
+        "excluded": pl.Int64,  # how many units were left out
+        "reason": pl.String,  # why the estimate, interval or test is undefined
+        "source": pl.String,  # extracted, imported or simulated, then ": " and the model's label if any
+    }
+)
+_FROM_RESULT = ("estimate", "ci_low", "ci_high", "p_value", "n", "method", "alternative", "reason")
+
+
+class Rows:
+    """Collects an analysis's rows.
+
+    rows = Rows("unlock", data)
+    here = rows.at(model=model, prompt_set=prompt_set, step=step, unit="term")
+    here.add("gain", sign_flip(gains), procedure="calibrated", family="gains")
+    here.add("headroom", 0.4, n=41, method="1 - zero-shot mean")
+    return rows.frame()
+    """
+
+    def __init__(self, analysis: str, data: Selection) -> None:
+        self._data = data
+        self._context: dict[str, Any] = {"analysis": analysis, "procedure": "descriptive", "excluded": 0}
+        self._parts: list[list[dict[str, Any]] | pl.DataFrame] = []
+
+    def at(self, **columns: Any) -> "Rows":
+        """A view of the same rows whose additions carry these column values."""
+        view = copy.copy(self)
+        view._context = self._filled(columns)
+        return view
+
+    def add(self, quantity: str, value: Result | float | None, **columns: Any) -> None:
+        """One row, from an estimator's result or a bare number. `columns` override the result's fields."""
+        fields = {"estimate": value}
+        if isinstance(value, Result):
+            fields = {name: getattr(value, name) for name in _FROM_RESULT}
+        if not self._parts or not isinstance(self._parts[-1], list):
+            self._parts.append([])
+        self._parts[-1].append(self._filled({"quantity": quantity, **fields, **columns}))
+
+    def extend(self, frame: pl.DataFrame, **columns: Any) -> None:
+        """Many rows at once, from a frame with some of the table's columns."""
+        _check_names(frame.columns)
+        shared = self._filled(columns)
+        absent = [pl.lit(shared.get(name)).alias(name) for name in SCHEMA if name not in frame.columns]
+        if frame.height:
+            self._parts.append(frame.with_columns(absent).select(SCHEMA.names()).cast(SCHEMA))
+
+    def frame(self) -> pl.DataFrame:
+        """The rows in the order added, with `source` looked up and each family's p-values adjusted."""
+        parts = [p if isinstance(p, pl.DataFrame) else pl.DataFrame(p, schema=SCHEMA) for p in self._parts]
+        table = pl.concat([pl.DataFrame(schema=SCHEMA), *parts], rechunk=True)
+        known = [(*key, source) for key, source in self._data.sources.items()]
+        names = {"model": pl.String, "prompt_set": pl.String, "known": pl.String}
+        sources = pl.DataFrame(known, schema=names, orient="row")
+        table = table.join(sources, on=["model", "prompt_set"], how="left", maintain_order="left")
+        table = table.with_columns(
+            pl.col(pl.Float64).fill_nan(None), source=pl.coalesce("source", "known")
+        ).with_columns(family=pl.when(pl.col("p_value").is_not_null()).then("family"))
+        return _with_holm(table.drop("known"))
+
+    def _filled(self, columns: dict[str, Any]) -> dict[str, Any]:
+        _check_names(columns)
+        return {**self._context, **columns}
+
+
+def _check_names(names: Any) -> None:
+    if unknown := set(names) - SCHEMA.keys():
+        raise KeyError(f"the tidy table has no column {sorted(unknown)}")
+
+
+def _with_holm(table: pl.DataFrame) -> pl.DataFrame:
+    """Holm's step-down for all families in one pass; a table can have thousands."""
+    remaining = pl.len() - pl.int_range(pl.len())
+    holm = (pl.col("p_value") * remaining).cum_max().clip(upper_bound=1).over("family")
+    ranked = table.with_row_index("position").sort("p_value", "position")
+    adjusted = ranked.with_columns(p_adjusted=pl.when(pl.col("family").is_not_null()).then(holm))
+    return adjusted.sort("position").drop("position")
