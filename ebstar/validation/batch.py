@@ -1,0 +1,151 @@
+"""A few whole checkpoints in memory at a time, so that memory does not grow with the warehouse."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ebstar.store.manifest import Entry
+from ebstar.store.schema import TABLES, Table
+
+# `_unit` is a row's position in `Batch.entries`. `_group` numbers its checkpoint and prompt set, within
+# which tables refer to one another.
+PROMPT = ["_group", "term", "prompt_id"]
+IMPORTED = pl.col("source").eq_missing("imported")
+
+BATCH_ROWS = 1_000_000
+_ROWS_A_FILE = 1_000  # what an open file costs, so that many small units make a bounded batch too
+
+
+class FileFault(Exception):
+    """Arguments: the check that a file fails, and how."""
+
+
+@dataclass
+class Batch:
+    """`faults` holds, for each table and file check, the units that fail it and how."""
+
+    entries: Sequence[Entry]
+    tables: dict[str, pl.DataFrame] = field(default_factory=dict)
+    faults: dict[tuple[str, str], list[tuple[int, str]]] = field(default_factory=lambda: defaultdict(list))
+
+    def scan(self, table: str) -> pl.LazyFrame:
+        return self.tables[table].lazy()
+
+    def with_run(self, rows: pl.LazyFrame) -> pl.LazyFrame:
+        """`rows` beside their unit's source, precision and shape."""
+        runs = self.scan("runs").select("_unit", "source", "dtype", "n_layers", "n_heads").unique("_unit")
+        return rows.join(runs, on="_unit", maintain_order="left")
+
+    def with_prompt(self, rows: pl.LazyFrame, *columns: str | pl.Expr) -> pl.LazyFrame:
+        """`rows` beside `columns` of their prompt."""
+        prompts = self.scan("prompts").unique(PROMPT).select(*PROMPT, *columns)
+        return rows.join(prompts, on=PROMPT, maintain_order="left")
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Each unit's `_group`."""
+        sizes = [len(list(units)) for _, units in groupby(self.entries, _checkpoint)]
+        return np.repeat(np.arange(len(sizes), dtype=np.uint32), sizes)
+
+    @cached_property
+    def incomplete(self) -> list[int]:
+        """The units that lack a file to be compared with, their own or a neighbour's."""
+        lost = [unit for faults in self.faults.values() for unit, _ in faults]
+        return np.flatnonzero(np.isin(self.groups, self.groups[lost])).tolist()
+
+    @cached_property
+    def layers(self) -> pl.DataFrame:
+        """`head_bsi` reduced to a row per prompt and layer."""
+        bsi = pl.col("bsi").cast(pl.Float64)
+        return (
+            self.tables["head_bsi"]
+            .group_by("_unit", *PROMPT, "layer")
+            .agg(eb=bsi.max() - bsi.mean(), heads=pl.col("head"))
+        )
+
+
+def batches(entries: Sequence[Entry]) -> Iterator[Batch]:
+    """Read `entries`, which are sorted by key, in order."""
+    held: list[Entry] = []
+    rows = 0
+    for _, group in groupby(entries, _checkpoint):
+        units = list(group)
+        size = sum(count + _ROWS_A_FILE for unit in units for count in unit.rows.values())
+        if held and rows + size > BATCH_ROWS:
+            yield _load(held)
+            held, rows = [], 0
+        held += units
+        rows += size
+    if held:
+        yield _load(held)
+
+
+def _checkpoint(entry: Entry) -> tuple[str, int, str]:
+    return entry.key[:3]
+
+
+def _load(entries: list[Entry]) -> Batch:
+    batch = Batch(entries)
+    for name, table in TABLES.items():
+        parts = [table.arrow.empty_table()]
+        heights = np.zeros(len(entries), dtype=np.int64)
+        for unit, entry in enumerate(entries):
+            if name in entry.rows or name == "runs":
+                try:
+                    parts.append(_read(entry.file(name), table))
+                    heights[unit] = parts[-1].num_rows
+                except FileFault as fault:
+                    batch.faults[name, fault.args[0]].append((unit, fault.args[1]))
+        units = np.repeat(np.arange(len(entries), dtype=np.uint32), heights)
+        frame = pl.DataFrame(pa.concat_tables(parts)).rechunk()
+        batch.tables[name] = frame.with_columns(_unit=units, _group=batch.groups[units])
+    return batch
+
+
+def _read(path: Path, table: Table) -> pa.Table:
+    try:
+        with pa.OSFile(str(path)) as source:
+            file = pq.ParquetFile(source, page_checksum_verification=True)
+            if differences := _differences(file.schema_arrow, table):
+                raise FileFault("schema", differences)
+            rows = file.read(use_threads=False)
+        rows.validate(full=True)
+    except FileNotFoundError:
+        raise FileFault("present", "the file is missing") from None
+    except (OSError, ValueError, pa.ArrowException) as error:
+        raise FileFault("readable", " ".join(str(error).split())) from None
+    return rows if rows.schema.equals(table.arrow) else rows.cast(table.arrow)
+
+
+def _differences(found: pa.Schema, table: Table) -> str:
+    if found.equals(table.arrow):
+        return ""
+    types = {column.name: _as_stored(column.type) for column in found}
+    differences = [f"unknown column {name!r}" for name in types if name not in table.arrow.names]
+    for column in table.columns:
+        if column.name not in types:
+            differences.append(f"no column {column.name}")
+        elif types[column.name] != column.type:
+            differences.append(f"{column.name} is {types[column.name]}, not {column.type}")
+    if not differences and found.names != table.arrow.names:
+        return "the columns are repeated or out of order"
+    return ", ".join(differences)
+
+
+def _as_stored(kind: pa.DataType) -> pa.DataType:
+    """Parquet has one kind of string and of list. Arrow's wide kinds are a writer's hint, not a new type."""
+    if pa.types.is_large_string(kind) or pa.types.is_string_view(kind):
+        return pa.string()
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(_as_stored(kind.value_type))
+    if pa.types.is_struct(kind):
+        return pa.struct([(member.name, _as_stored(member.type)) for member in kind])
+    return kind

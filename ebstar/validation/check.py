@@ -1,0 +1,44 @@
+"""What a check is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from ebstar.validation.batch import Batch
+
+# float32 rounding and the release's six decimals both stay well inside this.
+SLACK = 1e-5
+
+
+@dataclass(frozen=True)
+class Check:
+    """`find` gives a row for each offence: its `_unit`, the key columns that locate it, and the `problem`.
+
+    `scope` is what the check compares: the rows of its own table, the tables of one checkpoint and prompt
+    set, or the `runs` of the whole warehouse.
+    """
+
+    table: str
+    name: str
+    find: Callable[[Batch], pl.LazyFrame]
+    scope: Literal["table", "checkpoint", "warehouse"] = "checkpoint"
+
+
+def offences(rows: pl.LazyFrame, *rules: tuple[pl.Expr, pl.Expr]) -> pl.LazyFrame:
+    """The rows that break any rule, described by the first. A rule is a condition and its description."""
+    broken = pl.any_horizontal(condition for condition, _ in rules)
+    problem = pl.coalesce(pl.when(condition).then(description) for condition, description in rules)
+    return rows.filter(broken).with_columns(problem=problem)
+
+
+def say(template: str, *values: str | pl.Expr) -> pl.Expr:
+    """`pl.format`, except that a null value reads "null" and does not void the whole text."""
+    columns = [pl.col(value) if isinstance(value, str) else value for value in values]
+    return pl.format(template, *(column.cast(pl.String).fill_null("null") for column in columns))
+
+
+def differ(left: pl.Expr, right: pl.Expr, slack: float = SLACK) -> pl.Expr:
+    """True also where only one side is null, or either is NaN, which polars orders above every number."""
+    return ((left - right).abs() > slack) | (left.is_null() != right.is_null())

@@ -1,0 +1,117 @@
+"""Nothing that a run planned is missing. A check on columns alone would pass a grid with a hole in it."""
+
+from functools import partial
+
+import polars as pl
+
+from ebstar.store.schema import TABLES
+from ebstar.validation.batch import IMPORTED, PROMPT, Batch
+from ebstar.validation.check import Check, offences, say
+
+_PLANNED_TABLES = ("prompts", "binding", "scores", "ablations")
+_CELL = ["task", "condition", "trial"]
+_TABLE, _PLANNED, _FOUND = pl.col("table"), pl.col("n_prompts"), pl.col("found")
+
+
+def _plan(batch: Batch) -> pl.LazyFrame:
+    runs = batch.scan("runs").select("_unit", "_group", "source", "plan")
+    return runs.explode("plan").drop_nulls("plan").unnest("plan")
+
+
+def _with_prompts(plan: pl.LazyFrame, batch: Batch) -> pl.LazyFrame:
+    """Each entry of `plan` beside each prompt that it applies to."""
+    prompts = batch.scan("prompts").select(*PROMPT, kind="task", options=pl.col("choices").list.len())
+    same_task = pl.col("task").is_null() | (pl.col("task") == pl.col("kind"))
+    can_shift = pl.col("condition").ne_missing("rotated") | (pl.col("trial") < pl.col("options"))
+    return plan.join(prompts, on="_group").filter(same_task & can_shift)
+
+
+def _plans_every_prompt(batch: Batch) -> pl.LazyFrame:
+    # Every entry of a task applies to the same prompts, so one of them can stand for a thousand trials.
+    rotated = pl.col("condition") == "rotated"
+    plan = _plan(batch).filter(~IMPORTED & _TABLE.is_in(_PLANNED_TABLES))
+    plan = plan.unique(["_unit", "task", "n_prompts", pl.when(rotated).then("trial").alias("shift")])
+    on = ["_unit", *_CELL]
+    counts = _with_prompts(plan, batch).group_by(on).agg(found=pl.len())
+    counted = plan.join(counts, on=on, how="left", nulls_equal=True).with_columns(_FOUND.fill_null(0))
+    return pl.concat(
+        [
+            offences(counted, (_FOUND.ne_missing(_PLANNED), say("plans {} of {} prompts", _PLANNED, _FOUND))),
+            offences(
+                batch.scan("runs"), (pl.col("plan").is_null() & ~IMPORTED, pl.lit("has no plan"))
+            ).select("_unit", "problem"),
+        ],
+        how="diagonal",
+    )
+
+
+def _planned_rows(table: str, batch: Batch) -> pl.LazyFrame:
+    on = ["_unit", *(_CELL if "condition" in TABLES[table].key else [])]
+    rows = batch.scan(table).select(*on, *PROMPT).unique()
+    counts = rows.group_by(on).agg(found=pl.len())
+    plan = _plan(batch).filter(table == _TABLE)
+    cells = plan.join(counts, on=on, how="full", coalesce=True).with_columns(_FOUND.fill_null(0))
+    wrong = cells.filter(_FOUND != _PLANNED.fill_null(0)).collect(engine="in-memory")
+    unnamed = wrong.lazy().with_columns(
+        problem=say("has {} prompts, {} planned", _FOUND, _PLANNED.fill_null(0))
+    )
+    if wrong.is_empty():
+        return unnamed
+    # Where a unit planned only some of the prompts, the absent ones are more than it lost and name nothing.
+    absent = _with_prompts(wrong.lazy(), batch).join(rows, on=[*on, *PROMPT], how="anti")
+    missing = absent.filter(pl.len().over(on) == _PLANNED - _FOUND)
+    return pl.concat(
+        [
+            missing.with_columns(problem=pl.lit("planned, but missing")),
+            unnamed.join(missing, on=on, how="anti"),
+        ],
+        how="diagonal",
+    )
+
+
+def _holes(wanted: pl.LazyFrame, rows: pl.LazyFrame, on: list[str], batch: Batch) -> pl.LazyFrame:
+    """The members of `wanted` whose `rows` do not fill the model's grid, each with its first missing head."""
+    layer, head, width = pl.col("layer").cast(pl.Int64), pl.col("head"), pl.col("n_heads").cast(pl.Int64)
+    inside = layer.is_between(0, pl.col("n_layers") - 1) & head.is_between(0, width - 1)
+    cells = batch.with_run(rows).filter(inside).select(*on, cell=layer * width + head).unique()
+    # Sorted cells equal their positions up to the first hole, and never after it.
+    before_hole = (pl.col("cell").sort() == pl.int_range(pl.len())).sum()
+    counts = cells.group_by(on).agg(found=pl.len(), hole=before_hole)
+    grids = batch.with_run(wanted).filter(~IMPORTED).join(counts, on=on, how="left")
+    hole, size, found = pl.col("hole").fill_null(0), pl.col("n_layers") * width, _FOUND.fill_null(0)
+    return offences(
+        grids.with_columns(layer=hole // width, head=hole % width),
+        (size.is_null(), pl.lit("its run does not give n_layers and n_heads")),
+        (found < size, say("missing ({} of {} heads are there)", found, size)),
+    )
+
+
+def _measured(batch: Batch) -> pl.LazyFrame:
+    return batch.scan("binding").filter(pl.col("eb_star").is_not_null()).select("_unit", *PROMPT).unique()
+
+
+def _every_cell(batch: Batch) -> pl.LazyFrame:
+    on, heads = ["_unit", *PROMPT], pl.col("heads")
+    layers = batch.layers.lazy()
+    full = (
+        pl.col("layer").is_between(0, pl.col("n_layers") - 1)
+        & (heads.list.drop_nulls().list.n_unique() == pl.col("n_heads"))
+        & (heads.list.min() == 0)
+        & (heads.list.max() == pl.col("n_heads") - 1)
+    )
+    whole = batch.with_run(layers).filter(full).filter(pl.len().over(on) == pl.col("n_layers"))
+    doubtful = _measured(batch).join(whole, on=on, how="anti").collect(engine="in-memory").lazy()
+    rows = layers.join(doubtful, on=on, how="semi").explode("heads").rename({"heads": "head"})
+    return _holes(doubtful, rows, on, batch)
+
+
+def _every_head(batch: Batch) -> pl.LazyFrame:
+    return _holes(_measured(batch).select("_unit").unique(), batch.scan("heads"), ["_unit"], batch)
+
+
+CHECKS = [
+    Check("runs", "plan", _plans_every_prompt),
+    *(Check(table, "coverage", partial(_planned_rows, table)) for table in _PLANNED_TABLES),
+    Check("head_bsi", "coverage", _every_cell),
+    Check("heads", "coverage", _every_head),
+]

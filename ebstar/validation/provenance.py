@@ -1,0 +1,59 @@
+"""Rows that statistics would pool came from the same weights, prompts, precision and BOS policy."""
+
+from functools import partial
+
+import polars as pl
+
+from ebstar.store.unit import digest
+from ebstar.validation.batch import Batch
+from ebstar.validation.check import Check, offences, say
+
+_BASIS = ("source", "prompt_hash", "dtype", "bos")
+COLUMNS = ("model", "step", "prompt_set", "part", "identity", "fingerprint", *_BASIS)
+
+
+def _matches_manifest(batch: Batch) -> pl.LazyFrame:
+    """Resuming trusts the manifest's copy of these."""
+    wrong = []
+    for run in batch.tables["runs"].iter_rows(named=True):
+        entry = batch.entries[run["_unit"]]
+        pairs = {
+            "identity": (run["identity"], entry.identity),
+            "fingerprint": (run["fingerprint"], entry.fingerprint),
+            "source, prompt_hash, dtype or bos": (digest([run[name] for name in _BASIS]), entry.basis),
+        }
+        wrong += [
+            (run["_unit"], f"{name} differs from the manifest") for name, (a, b) in pairs.items() if a != b
+        ]
+    return pl.LazyFrame(wrong, {"_unit": pl.UInt32, "problem": pl.String}, orient="row")
+
+
+def _unmixed(runs: pl.LazyFrame, column: str, within: list[str]) -> pl.LazyFrame:
+    """The runs that differ from most of those that share `within`."""
+    ranked = runs.sort(pl.len().over(*within, column), descending=True, maintain_order=True)
+    others = f"other runs of this {' and '.join(within[-2:])}"
+    return offences(
+        ranked.with_columns(usual=pl.col(column).first().over(within)),
+        (
+            pl.col(column).ne_missing(pl.col("usual")),
+            say(f"{column} is {{}}, {others} have {{}}", column, "usual"),
+        ),
+    )
+
+
+def _same_weights(batch: Batch) -> pl.LazyFrame:
+    # A user's copy of a model need not equal the shipped one: the two never share a prompt set.
+    homes = pl.Series([str(entry.folder.parent) for entry in batch.entries], dtype=pl.String)
+    runs = batch.scan("runs").with_columns(home=pl.lit(homes).gather(pl.col("_unit")))
+    return _unmixed(runs.drop_nulls("fingerprint"), "fingerprint", ["home", "model", "step"])
+
+
+def _same_basis(column: str, batch: Batch) -> pl.LazyFrame:
+    return _unmixed(batch.scan("runs"), column, ["model", "prompt_set"])
+
+
+CHECKS = [
+    Check("runs", "manifest_identity", _matches_manifest, "warehouse"),
+    Check("runs", "same_weights", _same_weights, "warehouse"),
+    *(Check("runs", f"same_{column}", partial(_same_basis, column), "warehouse") for column in _BASIS),
+]

@@ -1,0 +1,67 @@
+"""The last verdict on each warehouse, kept outside it, and good while no file has changed."""
+
+import json
+import logging
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+import polars as pl
+
+from ebstar import __version__
+from ebstar.store.manifest import Entry, manifest_bytes
+from ebstar.store.schema import TABLES
+from ebstar.store.unit import digest
+from ebstar.validation.tally import CHECKS
+
+log = logging.getLogger(__name__)
+
+SCHEMA = pl.Schema(
+    {"table": pl.String, "check": pl.String, "passed": pl.Boolean, "failures": pl.Int64, "detail": pl.String}
+)
+
+
+def signature(entries: Sequence[Entry]) -> str:
+    """Changes with the manifest, with any file that it lists, and with the rules."""
+    files = [_state(entry.file(table)) for entry in entries for table in entry.rows]
+    rules = __version__, repr(TABLES), [(check.table, check.name) for check in CHECKS]
+    return digest(rules, manifest_bytes(entries).decode(), files)
+
+
+def _state(path: Path) -> tuple[str | int, ...]:
+    """A program can put a file's mtime back after changing it, but not its ctime."""
+    name = os.path.abspath(path)  # noqa: PTH100 (the same for `a/../b` and `b`, without a system call)
+    try:
+        stat = path.stat()
+    except OSError:
+        return (name,)
+    return name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns
+
+
+def recall(root: Path, state: str) -> pl.DataFrame | None:
+    try:
+        record = json.loads(_place(root).read_text(encoding="utf-8"))
+        if record["signature"] == state and record["checks"]:
+            return pl.DataFrame(record["checks"], SCHEMA, orient="row")
+    except (OSError, RuntimeError, ValueError, KeyError, TypeError, pl.exceptions.PolarsError) as error:
+        log.debug("No usable record of validating %s: %s", root, error)
+    return None
+
+
+def remember(root: Path, state: str, checks: pl.DataFrame) -> None:
+    """A half-written record is not JSON, so `recall` passes it over."""
+    try:
+        place = _place(root)
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_text(json.dumps({"signature": state, "checks": checks.rows()}), encoding="utf-8")
+    except (OSError, RuntimeError) as error:
+        log.debug("Could not record the validation of %s: %s", root, error)
+
+
+def _place(root: Path) -> Path:
+    shared = os.environ.get("XDG_CACHE_HOME") or os.environ.get("LOCALAPPDATA") or "~/.cache"
+    cache = Path(os.environ.get("EBSTAR_CACHE") or Path(shared, "ebstar")).expanduser()
+    folder = (cache / "validated").resolve()
+    if folder.is_relative_to(root.resolve()):
+        raise OSError(f"{folder} is inside the warehouse")
+    return folder / f"{digest(str(root.resolve()))}.json"
