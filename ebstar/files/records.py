@@ -157,7 +157,7 @@ def _record(mapping: Located, names: FieldNames) -> Record:
 
 
 def _plain(value: Any, line: int, field: str) -> Any:
-    """Plain lists and dicts. Escapes can spell what the file's own bytes could not, so text is checked again."""
+    """Plain lists and dicts. Text is checked again, because escapes can spell what bytes could not."""
     if isinstance(value, dict):
         return {key: _plain(item, line, field) for key, item in value.items()}
     if isinstance(value, list):

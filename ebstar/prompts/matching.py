@@ -45,7 +45,7 @@ def occurrences(text: str, term: Term) -> list[tuple[int, int]]:
 
 
 def find_phrase(text: str, phrase: str) -> list[tuple[int, int]]:
-    """The range of each occurrence of exactly these words, in any letter case and not inside a longer word."""
+    """The range of each occurrence of these words, in any letter case and not inside a longer word."""
     text, pattern, spans, position = straighten(text), _pattern(phrase), [], 0
     while phrase.strip() and (match := pattern.search(text, position)):
         start, end = match.span()
@@ -67,7 +67,7 @@ def _pattern(phrase: str) -> re.Pattern[str]:
 
 @lru_cache(maxsize=8192)
 def _forms(name: str) -> tuple[str, ...]:
-    """The name and its possible English plurals. A form that is not a word never matches, so it is harmless."""
+    """The name and its possible English plurals. A form that is not a word just never matches."""
     lower = name.lower()
     forms = [name, f"{name}s"]
     if lower.endswith(("s", "x", "z", "ch", "sh", "o")):
