@@ -119,7 +119,7 @@ def _gather(results: Path) -> tuple[dict[_Key, _Draft], tuple[str, ...], dict[st
 
 
 def _describe_prompts(drafts: dict[_Key, _Draft], folder: Path) -> None:
-    """Add choices and answers. Ids repeat across sets, so another set's file counts only if the text matches."""
+    """Add choices and answers. Ids repeat across sets, so a prompt is found by its text if it has one."""
     files = {path.name: read_prompts(path) for path in sorted(folder.glob("[!.]*.jsonl"))}
     by_text = {(*key, p.get("template")): p for prompts in files.values() for key, p in prompts.items()}
     for (_, _, prompt_set, part), draft in drafts.items():
@@ -174,7 +174,10 @@ def _unit(key: _Key, draft: _Draft, identity: str) -> Unit:
     frame = pl.DataFrame(list(draft.rows.values()), schema=schema)
     run = {
         **dict(zip(TABLES["runs"].key, key, strict=True)),
-        **{name: getattr(model, name) for name in ("hub_id", "family", "n_params", "n_layers", "n_heads", "bos")},
+        **{
+            name: getattr(model, name)
+            for name in ("hub_id", "family", "n_params", "n_layers", "n_heads", "bos")
+        },
         "source": "imported",
         "identity": identity,
         "revision": model.revisions.get(step) if model.revisions else "main",
@@ -182,5 +185,5 @@ def _unit(key: _Key, draft: _Draft, identity: str) -> Unit:
         "plan": plan_of(draft.table, frame),
         "versions": json.dumps({"ebstar": __version__}),
         "note": NOTE,
-    }  # fmt: skip
+    }
     return Unit(run, {draft.table: frame})

@@ -25,14 +25,17 @@ SET_OF_ABLATION = {"canonical41": CANONICAL, "tier123": "release-tier123", "9ter
 PROMPT_FILES = {
     PILOT: "pilot_terms.jsonl",
     NINE: "expanded_terms_100.jsonl",
+    "release-tier123": "expanded_terms_tier123.jsonl",
+    "release-wave2": "expanded_terms_wave2.jsonl",
     CANONICAL: "canonical_45terms.jsonl",
     "release-controls-v1": "control_terms.jsonl",
     **{f"release-controls-v{n}": f"control_terms_v{n}.jsonl" for n in (2, 3, 4)},
 }
 
+_SIZES = ("160m", "1b", "2.8b")
 _CRFM_SEEDS = (21, 49, 81, 343, 777)
 _MODELS = {
-    **{name: f"pythia-{size}-deduped" for size in ("160m", "1b", "2.8b") for name in (size, f"pythia-{size}-deduped")},
+    **{name: f"pythia-{size}-deduped" for size in _SIZES for name in (size, f"pythia-{size}-deduped")},
     **{
         name: f"crfm-gpt2-small-x{seed}"
         for index, seed in enumerate(_CRFM_SEEDS, 1)
@@ -41,7 +44,7 @@ _MODELS = {
     **dict.fromkeys(("olmo", "olmo_1b", "olmo-1b"), "olmo-1b"),
     **dict.fromkeys(("smollm3", "smollm3-3b"), "smollm3-3b"),
     **dict.fromkeys(("qwen", "qwen2.5-1.5b"), "qwen2.5-1.5b"),
-}  # fmt: skip
+}
 # OLMo's revisions are labelled with Pythia's steps, in order.
 _OLMO_LABELS = (0, 15_000, 30_000, 60_000, 90_000, 120_000, 140_000, 143_000)
 

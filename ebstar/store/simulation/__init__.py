@@ -1,0 +1,1 @@
+"""Made-up rows for `simulate`. Nothing here says anything about a real model."""
