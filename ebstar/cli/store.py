@@ -1,6 +1,7 @@
 """Commands that fill, list and copy out the warehouse without a model."""
 
 import logging
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,6 +12,14 @@ from ebstar.cli.options import WarehouseOption
 app = typer.Typer()
 log = logging.getLogger(__name__)
 
+Models = Annotated[
+    list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model. Repeatable.")
+]
+PromptSets = Annotated[
+    list[str] | None,
+    typer.Option("--prompts", "--prompt-set", metavar="NAME", help="Only this prompt set. Repeatable."),
+]
+
 
 @app.command("import")
 def import_(
@@ -18,11 +27,12 @@ def import_(
     warehouse: WarehouseOption = None,
 ) -> None:
     """Store the results that the paper's authors released."""
+    from ebstar.formats import printable
     from ebstar.store import import_release
 
     report = import_release(folder, warehouse)
     for name, why in report.skipped.items():
-        log.info("Not read: %s (%s)", name if name.isprintable() else ascii(name), why)
+        log.info("Not read: %s (%s)", printable(name), why)
     log.info(
         "Read %d files: %d units written, %d already stored. %d suspect rows are kept, with a `flag`.",
         len(report.read),
@@ -30,6 +40,61 @@ def import_(
         report.n_unchanged,
         report.n_flagged,
     )
+
+
+@app.command()
+def ls(
+    format: Annotated[str, typer.Option(help="table, json, csv, markdown or latex.")] = "table",
+    models: Models = None,
+    prompt_sets: PromptSets = None,
+    warehouse: WarehouseOption = None,
+) -> None:
+    """List what the warehouse holds."""
+    from ebstar.store import Warehouse, list_contents
+    from ebstar.store.contents import listing_text
+
+    listing = list_contents(warehouse, models=models, prompt_sets=prompt_sets)
+    sys.stdout.write(listing_text(listing, format))
+    if listing.is_empty():
+        log.info("%s is empty. `ebstar extract` and `ebstar import` fill it.", Warehouse(warehouse).path)
+
+
+@app.command()
+def export(
+    table: Annotated[
+        str, typer.Argument(help="runs, prompts, head_bsi, heads, binding, scores, ablations or totals.")
+    ],
+    format: Annotated[
+        str | None, typer.Option(help="csv, jsonl or parquet. Default: the suffix of --out, else csv.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Default: standard output.")] = None,
+    models: Models = None,
+    prompt_sets: PromptSets = None,
+    warehouse: WarehouseOption = None,
+) -> None:
+    """Copy one table out of the warehouse."""
+    from ebstar import store
+
+    target = out or sys.stdout.buffer
+    rows = store.export(warehouse, table, target, format=format, models=models, prompt_sets=prompt_sets)
+    if not rows:
+        log.warning("There are no %s rows to export. `ebstar ls` shows what the warehouse holds.", table)
+    elif out:
+        log.info("Wrote %d rows to %s.", rows, out)
+
+
+@app.command()
+def rescore(
+    prompts: Annotated[str, typer.Option(metavar="NAME|FILE", help="The prompt set.")] = "canonical",
+    rubrics: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keywords and contradictions, instead of the set's.")
+    ] = None,
+    warehouse: WarehouseOption = None,
+) -> None:
+    """Score stored generations by a changed rubric, without a model."""
+    from ebstar import store
+
+    log.info("%d scores changed.", store.rescore(warehouse, prompts, rubrics=rubrics))
 
 
 def _count(what: str) -> typer.models.OptionInfo:

@@ -6,14 +6,14 @@ import os
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from ebstar import __version__
 from ebstar.errors import InputError
 from ebstar.extract.registry import known_models
+from ebstar.store.contents import reading
 from ebstar.store.manifest import Entry
 from ebstar.store.plan import plan_of
 from ebstar.store.release.layouts import Record, reader_for
@@ -41,6 +41,14 @@ class ImportReport:
     n_flagged: int
 
 
+class _Stored(NamedTuple):
+    """A unit of an earlier import."""
+
+    entry: Entry
+    files: list[str]
+    rescored: bool
+
+
 @dataclass
 class _Draft:
     """An imported unit has one table. Its rows are held by key, without their nulls."""
@@ -65,6 +73,7 @@ def import_release(folder: str | os.PathLike[str], warehouse: WarehouseLike = No
     """Store the authors' released results, from a folder that holds data/results. All are stored, or none.
 
     Rows of earlier imports stay unless this one has the same key; importing again writes nothing.
+    Scores that `rescore` changed go back to the released ones.
     """
     store, results = Warehouse(warehouse), _results_folder(Path(folder).expanduser())
     drafts, read, skipped = _gather(results)
@@ -72,14 +81,14 @@ def import_release(folder: str | os.PathLike[str], warehouse: WarehouseLike = No
         raise InputError(f"{results} holds no result file of the authors' release.")
     _describe_prompts(drafts, results.parent / "prompts")
     n_flagged = sum("flag" in row for draft in drafts.values() for row in draft.rows.values())
-    stored = _imported(store)
-    for key in drafts.keys() & stored.keys():
-        _keep_stored(drafts[key], *stored[key])
-    _fill_baselines(drafts, stored)
+    with reading(store):
+        stored = _imported(store)
+        for key in drafts.keys() & stored.keys():
+            _keep_stored(drafts[key], stored[key])
+        _fill_baselines(drafts, stored)
     identities = {key: draft.identity() for key, draft in drafts.items()}
-    # A checkpoint is written whole, so that released scores never sit under a later rubric.
-    changed = {key[:3] for key in drafts if key not in stored or stored[key][0].identity != identities[key]}
-    keys = sorted(key for key in drafts if key[:3] in changed)
+    current = {key: unit.entry.identity for key, unit in stored.items() if not unit.rescored}
+    keys = sorted(key for key in drafts if current.get(key) != identities[key])
     if keys:
         store._commit(_unit(key, drafts[key], identities[key]) for key in keys)
     return ImportReport(read, skipped, len(keys), len(drafts) - len(keys), n_flagged)
@@ -130,24 +139,23 @@ def _describe_prompts(drafts: dict[_Key, _Draft], folder: Path) -> None:
                 draft.add(row | (found or {}))
 
 
-def _imported(store: Warehouse) -> dict[_Key, tuple[Entry, set[str]]]:
-    """The units of earlier imports, with the files that they were read from."""
+def _imported(store: Warehouse) -> dict[_Key, _Stored]:
     entries = {e.key: e for e in store._entries(shipped=False) if e.prompt_set.startswith("release-")}
     runs = scan_entries(entries.values(), "runs").filter(pl.col("source") == "imported")
-    rows = runs.select(*TABLES["runs"].key, "settings").collect().iter_rows()
-    return {row[:4]: (entries[row[:4]], set(json.loads(row[4])["files"])) for row in rows}
+    rows = runs.select(*TABLES["runs"].key, "settings", "note").collect().iter_rows()
+    return {row[:4]: _Stored(entries[row[:4]], json.loads(row[4])["files"], row[5] != NOTE) for row in rows}
 
 
-def _keep_stored(draft: _Draft, entry: Entry, files: set[str]) -> None:
-    draft.files |= files
+def _keep_stored(draft: _Draft, stored: _Stored) -> None:
+    draft.files.update(stored.files)
     key_columns = TABLES[draft.table].key[3:]
-    for row in pq.ParquetFile(entry.file(draft.table)).read().to_pylist():
+    for row in scan_entries([stored.entry], draft.table).collect().iter_rows(named=True):
         # A stored prompt may know more than a new one. A measurement is replaced whole.
         if draft.table == "prompts" or tuple(map(row.get, key_columns)) not in draft.rows:
             draft.add({k: v for k, v in row.items() if v is not None and k not in _NOT_RELEASED})
 
 
-def _fill_baselines(drafts: dict[_Key, _Draft], stored: dict[_Key, tuple[Entry, set[str]]]) -> None:
+def _fill_baselines(drafts: dict[_Key, _Draft], stored: dict[_Key, _Stored]) -> None:
     """Where no behaviour file covers a prompt, a few-shot experiment's zero-shot arm is its baseline."""
     arms = defaultdict(list)
     for key, draft in drafts.items():
@@ -159,7 +167,7 @@ def _fill_baselines(drafts: dict[_Key, _Draft], stored: dict[_Key, tuple[Entry, 
         if key not in drafts:
             drafts[key] = _Draft("scores")
             if key in stored:
-                _keep_stored(drafts[key], *stored[key])
+                _keep_stored(drafts[key], stored[key])
         for row in rows:
             if (row_key := (row["term"], row["prompt_id"], "baseline", 0)) not in drafts[key].rows:
                 drafts[key].rows[row_key] = row

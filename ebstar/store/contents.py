@@ -1,0 +1,84 @@
+"""What a warehouse holds: list it, and pick units from it."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+import polars as pl
+import pyarrow as pa
+
+from ebstar.errors import EbstarError, MissingDataError
+from ebstar.extract.registry import UNKNOWN_STEP, known_model
+from ebstar.formats import printable, render
+from ebstar.store.manifest import Entry
+from ebstar.store.warehouse import Warehouse, WarehouseLike, scan_entries
+
+Names = str | Iterable[str] | None
+_GROUP = ["model", "step", "prompt_set"]
+
+
+def list_contents(
+    warehouse: WarehouseLike = None, *, models: Names = None, prompt_sets: Names = None
+) -> pl.DataFrame:
+    """One row for each model, step and prompt set, with its prompts, parts, source and note."""
+    store = Warehouse(warehouse)
+    entries = chosen(store, models, prompt_sets)
+    with reading(store):
+        runs = scan_entries(entries, "runs").select(*_GROUP, "part", "source", "note").collect()
+    counts = pl.DataFrame(
+        [(*e.key[:3], e.rows.get("prompts"), e.folder.parent.parent != store.path) for e in entries],
+        {**runs.select(_GROUP).schema, "prompts": pl.Int64, "shipped": pl.Boolean},
+        orient="row",
+    )
+    listing = runs.group_by(_GROUP).agg(
+        parts=pl.col("part").filter(pl.col("part") != "prompts").sort(),
+        source=pl.col("source").first(),
+        note=pl.col("note").drop_nulls().unique().sort().str.join("; ").replace("", None),
+    )
+    listing = listing.join(counts.group_by(_GROUP).max(), on=_GROUP)
+    return listing.select(*_GROUP, "prompts", "parts", "source", "note", "shipped").sort(_GROUP)
+
+
+def listing_text(listing: pl.DataFrame, format: str) -> str:
+    """In a terminal, each model's name and source head its rows, which then fit on a line."""
+    if format not in ("json", "csv"):
+        listing = listing.with_columns(pl.col("step").cast(pl.String).replace(str(UNKNOWN_STEP), "final"))
+    if format != "table":
+        return render(listing, format)
+    heading = ["model", "source", "note", "shipped"]
+    blocks = []
+    for (model, source, note, shipped), rows in listing.group_by(heading, maintain_order=True):
+        labels = "; ".join(filter(None, (source, note, shipped and "shipped")))
+        blocks.append(f"{printable(f'{model} ({labels})')}\n{render(rows.drop(heading), format)}")
+    return "\n".join(blocks)
+
+
+def chosen(store: Warehouse, models: Names = None, prompt_sets: Names = None) -> list[Entry]:
+    """The units of these models and prompt sets. A name that matches none is an error."""
+    entries = store._entries()
+    for field, names in (("model", models), ("prompt_set", prompt_sets)):
+        if not names:
+            continue
+        held, wanted = {getattr(entry, field) for entry in entries}, set()
+        for name in [names] if isinstance(names, str) else names:
+            known = known_model(name) if field == "model" and name not in held else None
+            wanted.add(known.name if known else name)
+        if absent := sorted(wanted - held):
+            raise MissingDataError(
+                f"{store.path} holds no {field.replace('_', ' ')} {absent[0]!r}"
+                f"{' for these models' if field != 'model' and models else ''}. `ebstar ls` shows what it "
+                "holds; `ebstar extract` and `ebstar import` add to it."
+            )
+        entries = [entry for entry in entries if getattr(entry, field) in wanted]
+    return entries
+
+
+@contextmanager
+def reading(store: Warehouse) -> Iterator[None]:
+    """Turn the failure to read a stored file into an error with a remedy."""
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pa.ArrowException, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise EbstarError(
+            f"Cannot read {store.path}: {cause}. `ebstar validate` names the damage."
+        ) from error
