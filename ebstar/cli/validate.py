@@ -1,6 +1,5 @@
 """`ebstar validate`."""
 
-import json
 from typing import Annotated, Literal
 
 import typer
@@ -19,25 +18,27 @@ def validate(
     ] = "table",
 ) -> None:
     """Check that the warehouse is whole and agrees with itself. Exits with 1 if it is not."""
+    import polars as pl
+
+    from ebstar.formats import render
     from ebstar.store import Warehouse
     from ebstar.validation import verdict
+    from ebstar.validation.tally import NOT_EMPTY
 
     store = Warehouse(warehouse)
-    rows = verdict.validate(store).checks.to_dicts()
-    failed = [row for row in rows if not row["passed"]]
-    empty = any(row["check"] == "not_empty" for row in failed)
+    checks = verdict.validate(store).checks
+    passed = pl.col("passed")
+    failed = checks.filter(~passed)
     if output == "json":
-        print(json.dumps(rows, indent=2))
-    elif not empty:
-        print(f"{'table':<10} {'passed':>6} {'failed':>6}")
-        for table in dict.fromkeys(row["table"] for row in rows):
-            passed = [row["passed"] for row in rows if row["table"] == table]
-            print(f"{table:<10} {passed.count(True):>6} {passed.count(False):>6}")
-        for row in failed:
-            print(f"\nFAILED {row['table']} {row['check']} ({row['failures']:,})\n  {row['detail']}")
-        if not failed:
-            print(f"\n{store.path} passes all {len(rows)} checks.")
-    if empty:
+        print(render(checks, "json"), end="")
+    if NOT_EMPTY in failed["check"]:
         raise MissingDataError(verdict.NO_DATA.format(store.path))
-    if failed:
-        raise EbstarError(f"{store.path} fails {len(failed)} of {len(rows)} checks. {verdict.REMEDY}")
+    if output == "table":
+        summary = checks.group_by("table", maintain_order=True).agg(passed.sum(), failed=(~passed).sum())
+        print(render(summary, "table"), end="")
+        for table, check, _, failures, detail in failed.iter_rows():
+            print(f"\nFAILED {table} {check} ({failures:,})", *detail.splitlines(), sep="\n  ")
+        if failed.is_empty():
+            print(f"\n{store.path} passes all {checks.height} checks.")
+    if failed.height:
+        raise EbstarError(f"{store.path} fails {failed.height} of {checks.height} checks. {verdict.REMEDY}")

@@ -51,7 +51,7 @@ def _planned_rows(table: str, batch: Batch) -> pl.LazyFrame:
     counts = rows.group_by(on).agg(found=pl.len())
     plan = _plan(batch).filter(table == _TABLE)
     cells = plan.join(counts, on=on, how="full", coalesce=True).with_columns(_FOUND.fill_null(0))
-    wrong = cells.filter(_FOUND != _PLANNED.fill_null(0)).collect(engine="in-memory")
+    wrong = cells.filter(_PLANNED.fill_null(0) != _FOUND).collect(engine="in-memory")
     unnamed = wrong.lazy().with_columns(
         problem=say("has {} prompts, {} planned", _FOUND, _PLANNED.fill_null(0))
     )

@@ -42,8 +42,8 @@ def _belongs_to_run(table: Table, batch: Batch) -> pl.LazyFrame:
 
 
 def _unique(table: Table, batch: Batch) -> pl.LazyFrame:
-    repeated = ~pl.struct(table.key).is_first_distinct()
-    return offences(batch.scan(table.name), (repeated, pl.lit("the key is repeated")))
+    repeats = batch.scan(table.name).filter(~pl.struct(table.key).is_first_distinct())
+    return repeats.with_columns(problem=pl.lit("the key is repeated"))
 
 
 def _each_value(column: Column, wrong: Callable[[pl.Expr], pl.Expr], expected: str) -> Rule:

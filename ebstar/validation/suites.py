@@ -16,9 +16,8 @@ from great_expectations.data_context.types.base import (
 from ebstar.store.manifest import Entry
 from ebstar.store.schema import TABLES
 from ebstar.validation.check import Check
-from ebstar.validation.tally import CHECKS, Found
+from ebstar.validation.tally import CHECKS, NOT_EMPTY, Found
 
-NOT_EMPTY = "not_empty"
 Row = tuple[str, str, bool, int, str | None]
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from ebstar.formats import printable
 from ebstar.store.manifest import Entry
 from ebstar.store.schema import TABLES
 from ebstar.validation import coverage, derived, provenance, references, structure
@@ -17,6 +18,7 @@ from ebstar.validation.check import Check
 CHECKS = [
     check for module in (structure, references, coverage, derived, provenance) for check in module.CHECKS
 ]
+NOT_EMPTY = "not_empty"  # judged on the manifest alone
 EXAMPLES = 3
 _LOCATORS = ("term", "prompt_id", "experiment", "task", "condition", "trial", "layer", "head")
 _LONGEST = 200
@@ -32,7 +34,7 @@ class Found:
     @property
     def detail(self) -> str:
         more = self.counts.total() - len(self.examples)
-        return "; ".join([*self.examples, f"and {more:,} more"] if more else self.examples)
+        return "\n".join([*self.examples, f"and {more:,} more"] if more else self.examples)
 
 
 def tally(root: Path, entries: Sequence[Entry]) -> dict[Check, Found]:
@@ -65,11 +67,11 @@ def tally(root: Path, entries: Sequence[Entry]) -> dict[Check, Found]:
 
 
 def _describe(row: dict[str, Any], table: str, entry: Entry, root: Path) -> str:
-    keys = {name: row.get(name, None) for name in (*TABLES[table].key, *_LOCATORS)}
+    keys = {name: row.get(name) for name in (*TABLES[table].key, *_LOCATORS)}
     keys |= {name: getattr(entry, name) for name in keys if keys[name] is None and hasattr(entry, name)}
     place = " ".join(f"{name}={_clipped(repr(value))}" for name, value in keys.items() if value is not None)
     text = f"{place}: {_clipped(row['problem'])} ({entry.file(table).relative_to(root).as_posix()})"
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return printable(text)
 
 
 def _clipped(text: str) -> str:

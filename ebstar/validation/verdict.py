@@ -24,7 +24,7 @@ NO_DATA = "{} holds no data. Fill it with `ebstar extract MODEL` or `ebstar impo
 class Validation:
     """`checks` has a row for each table and check: table, check, passed, failures, detail.
 
-    `detail` names the first offending keys and their files, and is null where the check passed.
+    `detail` names the first offending keys and their files, one a line, and is null where the check passed.
     """
 
     checks: pl.DataFrame
@@ -73,7 +73,10 @@ def require_valid(warehouse: WarehouseLike = None) -> Validation:
     validation = validate(store) if checks is None else Validation(checks)
     if not validation.ok:
         failed = validation.checks.filter(~pl.col("passed"))
-        first = [f"{row['table']} {row['check']}: {row['detail']}" for row in failed.head(_SHOWN).to_dicts()]
+        first = [
+            f"{table} {check} ({failures:,}): {detail.splitlines()[0]}"
+            for table, check, _, failures, detail in failed.head(_SHOWN).iter_rows()
+        ]
         heading = f"{store.path} fails {failed.height} check(s); `ebstar validate` lists them. {REMEDY}"
         raise EbstarError("\n  ".join([heading, *first]))
     return validation

@@ -133,7 +133,7 @@ def imported():
 
 
 class Copy:
-    """A warehouse to damage. Unless told otherwise, a table means its file at step 10, or the imported one."""
+    """A warehouse to damage. By default a table means its file at step 10; `totals` is at step 7."""
 
     def __init__(self, path):
         self.path = path
