@@ -1,0 +1,124 @@
+"""Batched generation that continues from the packed pass over the prompts."""
+
+import zlib
+from collections.abc import Sequence
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import DynamicCache
+
+from ebstar.extract.model import Model
+from ebstar.extract.requests import Generate, Tokens
+
+_NOISE_OFFSETS = 2**22
+
+
+class PackedCache(DynamicCache):
+    """Keeps each layer's keys and values from a packed pass, as [node, head, d_head]."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.nodes: dict[int, list[Tensor]] = {}
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> tuple[Tensor, Tensor]:
+        self.nodes[layer] = [states.transpose(1, 2).flatten(0, 1) for states in (keys, values)]
+        return keys, values
+
+
+class _RowCache(DynamicCache):
+    """One preallocated row a sequence, [row, head, position, d_head], with prompts padded on the left."""
+
+    def __init__(self, packed: PackedCache, paths: Tensor, steps: int) -> None:
+        super().__init__()
+        self.length = paths.shape[1]
+        self.rows: dict[int, list[Tensor]] = {}
+        for layer, pair in packed.nodes.items():
+            self.rows[layer] = []
+            for nodes in pair:
+                rows = nodes.new_empty(len(paths), nodes.shape[1], self.length + steps, nodes.shape[2])
+                rows[:, :, : self.length] = nodes[paths].transpose(1, 2)
+                self.rows[layer].append(rows)
+
+    def update(self, keys: Tensor, values: Tensor, layer: int, *_: Any, **__: Any) -> tuple[Tensor, ...]:
+        for rows, states in zip(self.rows[layer], (keys, values), strict=True):
+            rows[:, :, self.length : self.length + 1] = states
+        return tuple(rows[:, :, : self.length + 1] for rows in self.rows[layer])
+
+    def keep(self, wanted: Tensor) -> None:
+        for layer, pair in self.rows.items():
+            self.rows[layer] = [rows[wanted] for rows in pair]
+
+
+def decode(
+    model: Model,
+    requests: Sequence[Generate],
+    paths: Sequence[np.ndarray],
+    logits: Tensor,
+    packed: PackedCache | None,
+) -> dict[Generate, Tokens | None]:
+    """Continue from the prompts' last `logits` [request, vocabulary].
+
+    Without `packed` there is one request, and each step reads its whole text again.
+    """
+    written: dict[Generate, Tokens | None] = dict.fromkeys(requests, ())
+    steps, width = max(request.max_tokens for request in requests) - 1, max(map(len, paths))
+    positions = model.tensor([[len(path)] for path in paths])
+    visible = torch.arange(width + steps, device=model.device) >= width - positions
+    padded = model.tensor(np.stack([np.pad(path, (width - len(path), 0), "edge") for path in paths]))
+    cache = None if packed is None else _RowCache(packed, padded, steps)
+    rows, finished = list(requests), set()
+    for step in range(steps + 1):
+        tokens = _pick(logits, rows, step)
+        for request, token in zip(rows, tokens.tolist(), strict=True):  # the step's one synchronisation
+            if request not in finished:
+                text = written[request] or ()
+                written[request] = None if token < 0 else text if token in model.stops else (*text, token)
+                if token < 0 or token in model.stops or step + 1 == request.max_tokens:
+                    finished.add(request)
+        alive = [index for index, request in enumerate(rows) if request not in finished]
+        if not alive:
+            break
+        if cache is None:
+            text = rows[0].prompt + (written[rows[0]] or ())
+            logits = model.forward(model.tensor([text]), model.tensor([len(text) - 1]))
+            continue
+        # Dropping rows copies the cache, which pays only when it saves enough steps.
+        if (len(rows) - len(alive)) * (steps - step) > len(rows) / 4:
+            rows, wanted = [rows[index] for index in alive], model.tensor(alive)
+            tokens, positions, visible = tokens[wanted], positions[wanted], visible[wanted]
+            cache.keep(wanted)
+        logits = model.forward(
+            tokens.clamp(min=0)[:, None],
+            # A finished row that stays in the batch must not run past the last position.
+            positions=(positions + step).clamp(max=model.context - 1),
+            visible=visible[:, None, : cache.length + 1],
+            cache=cache,
+        )
+        cache.length += 1
+    return written
+
+
+def _pick(logits: Tensor, requests: Sequence[Generate], step: int) -> Tensor:
+    """The next tokens, or -1 where the logits are not finite.
+
+    Sampling takes the argmax of logits plus Gumbel noise. The noise depends only on the prompt, the seed and
+    the step, so a sample is the same in any batch and on any device.
+    """
+    logits = logits.float()
+    if any(request.temperature for request in requests):
+        keys = [f"{request.prompt} {request.seed} {step}".encode() for request in requests]
+        offsets = [int(np.random.default_rng(zlib.crc32(key)).integers(_NOISE_OFFSETS)) for key in keys]
+        noise = _gumbel_windows(logits.shape[1], logits.device)[offsets]
+        logits = noise.mul_(logits.new_tensor([[request.temperature] for request in requests])).add_(logits)
+    best, tokens = logits.max(-1)
+    return torch.where(best.isfinite(), tokens, -1)
+
+
+@cache
+def _gumbel_windows(size: int, device: torch.device) -> Tensor:
+    """Overlapping windows on one fixed table, which cost a copy where fresh noise would cost two logarithms."""
+    table = np.random.default_rng(0).gumbel(size=_NOISE_OFFSETS + size).astype(np.float32)
+    return torch.as_tensor(table, device=device).unfold(0, size, 1)

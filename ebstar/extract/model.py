@@ -1,0 +1,107 @@
+"""A loaded model, as the engine sees it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor
+
+# With the libraries' own 0.7 GB, this keeps a CPU run within the weights plus 1.5 GB.
+_WORKING_BYTES = 450e6
+
+
+@dataclass
+class Model:
+    """`packed_length` is the longest sequence that packing serves exactly; longer ones run one at a time."""
+
+    bridge: Any
+    tokenizer: Tokenizer
+    fingerprint: str
+    bos: int | None
+    stops: frozenset[int]
+    device: torch.device
+    dtype: torch.dtype
+    n_params: int
+    context: int
+    packed_length: int
+
+    @property
+    def blocks(self) -> Sequence[torch.nn.Module]:
+        return self.bridge.blocks
+
+    @property
+    def n_layers(self) -> int:
+        return self.bridge.cfg.n_layers
+
+    @property
+    def n_heads(self) -> int:
+        return self.bridge.cfg.n_heads
+
+    def encode(self, text: str) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
+        """Tokens and their character ranges. Text that spells a special token stays text."""
+        encoded = self.tokenizer.encode(text, add_special_tokens=False)
+        if self.bos is None:
+            return tuple(encoded.ids), encoded.offsets
+        return (self.bos, *encoded.ids), [(0, 0), *encoded.offsets]
+
+    def decode(self, tokens: Sequence[int]) -> str:
+        return self.tokenizer.decode(list(tokens)).strip()
+
+    def too_long(self, n_tokens: int) -> str | None:
+        """The reason for a null, if the model cannot read this many tokens."""
+        if n_tokens > self.context:
+            return f"{n_tokens} tokens is past the context length of {self.context}"
+        return None
+
+    def tensor(self, values: Any) -> Tensor:
+        array = values if isinstance(values, np.ndarray) else np.array(values, dtype=np.int64)
+        return torch.as_tensor(array, device=self.device)
+
+    def token_budgets(self) -> tuple[int, int]:
+        """Tokens that fit in one forward pass, and in a key-value cache."""
+        cfg, on_gpu = self.bridge.cfg, self.device.type == "cuda"
+        memory = torch.cuda.mem_get_info(self.device)[0] / 2 if on_gpu else _WORKING_BYTES
+        cached = 2 * cfg.n_layers * (cfg.n_key_value_heads or cfg.n_heads) * cfg.d_head * self.dtype.itemsize
+        passing = 4 * (cfg.d_vocab + (cfg.n_layers + 16) * cfg.d_model)
+        return max(1, min(int(memory / passing), 16384)), max(1, int(memory / cached))
+
+    @contextmanager
+    def hooked(self, hooks: Sequence[tuple[str, Callable[[Tensor], Tensor | None]]]) -> Iterator[None]:
+        with ExitStack() as stack:
+            for name, hook in hooks:
+                point = self.bridge.get_submodule(name)
+                stack.enter_context(point.register_forward_hook(lambda _, __, out, hook=hook: hook(out)))
+            yield
+
+    def forward(
+        self,
+        tokens: Tensor,
+        needed: Tensor | None = None,
+        *,
+        positions: Tensor | None = None,
+        visible: Tensor | None = None,
+        cache: Any = None,
+    ) -> Tensor:
+        """Logits [node, vocabulary] of the `needed` nodes of `tokens` [row, column], or of all of them.
+
+        `visible` [row, query, key] says which tokens may attend to which; without it attention is causal.
+        """
+        mask = None
+        if visible is not None:
+            mask = torch.zeros(visible.shape, dtype=self.dtype, device=self.device)
+            mask = mask.masked_fill_(~visible, torch.finfo(self.dtype).min)[:, None]
+        select = [] if needed is None else [("unembed.hook_in", lambda x: x.flatten(0, 1)[needed][None])]
+        with self.hooked(select):
+            output = self.bridge.original_model(
+                input_ids=tokens,
+                attention_mask=mask,
+                past_key_values=cache,
+                use_cache=cache is not None,
+                output_attentions=False,
+                **({} if positions is None else {"position_ids": positions}),
+            )
+        return output.logits.flatten(0, 1)

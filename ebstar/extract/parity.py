@@ -1,0 +1,44 @@
+"""A short test, run on every load, that the engine gives this model's own answers."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from ebstar.extract.engine import Engine
+from ebstar.extract.model import Model
+from ebstar.extract.requests import Ablation, Bind, Generate, Score
+
+# Two texts that share a prefix and so branch inside one row. The second is shorter, and so padded.
+_TEXTS = ((3, 14, 15, 9, 26, 5, 35, 8), (3, 14, 27, 18, 28, 1))
+
+
+class PlainAnswers:
+    """What plain eager Hugging Face computes, taken before TransformerLens wraps the model."""
+
+    def __init__(self, network: Any) -> None:
+        self.bsi, self.scores = {}, {}
+        size = network.get_input_embeddings().weight.shape[0]
+        for text in (tuple(token % size for token in text) for text in _TEXTS):
+            with torch.no_grad():
+                tokens = torch.tensor([text], device=network.device)
+                output = network(input_ids=tokens, output_attentions=True, use_cache=False)
+            log_probs = output.logits[0, -3:-1].float().log_softmax(-1)[[0, 1], text[-2:]]
+            self.scores[Score(text[:-2], text[-2:])] = log_probs.mean().item()
+            pairs = torch.stack([pattern[0, :, 3, 2] for pattern in output.attentions])
+            self.bsi[Bind(text[:-2], 2, 4, 0)] = pairs.float().cpu().numpy()
+
+    def match(self, model: Model) -> bool:
+        exact = model.dtype == torch.float32 and torch.get_float32_matmul_precision() == "highest"
+        engine, writing = Engine(model), [Generate(request.prompt, 2) for request in self.scores]
+        try:
+            bound = engine.run(self.bsi)
+            # The second of two ablations reuses the first's lower layers.
+            answers = engine.run_ablated([*self.scores, *writing], [Ablation(), Ablation()])[1]
+            ours = [[*bound[request].bsi.ravel()] for request in self.bsi]
+            ours.append([answers[request] for request in self.scores])
+            plain = [*(bsi.ravel() for bsi in self.bsi.values()), [*self.scores.values()]]
+            # Rounding in lower precision is as large as a fault would be, so there only running is tested.
+            return not exact or np.allclose(np.hstack(ours), np.hstack(plain), atol=0.02, equal_nan=True)
+        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError, KeyError):
+            return False

@@ -1,0 +1,108 @@
+"""From a recognition or generation prompt to requests, and from their answers to a scored row."""
+
+import math
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from ebstar.extract.model import Model
+from ebstar.extract.requests import Generate, Request, Score
+from ebstar.prompts import Prompt, Term
+from ebstar.prompts.matching import find_term
+from ebstar.prompts.rubric import copy_rate, novel_score, score_text
+
+MASK = "X"
+
+
+class Question:
+    """One prompt under one condition. One that cannot be asked has a `reason` and no requests."""
+
+    def __init__(
+        self,
+        model: Model,
+        prompt: Prompt,
+        term: Term,
+        condition: str = "baseline",
+        trial: int = 0,
+        *,
+        template: str | None = None,
+        prefix: str | None = None,
+        temperature: float | None = None,
+        reason: str | None = None,
+    ) -> None:
+        self.model, self.prompt, self.term, self.prefix = model, prompt, term, prefix
+        self.keys = {"term": prompt.term, "prompt_id": prompt.prompt_id, "task": prompt.task}
+        self.labels = {"condition": condition, "trial": trial, "prefix": prefix, "temperature": temperature}
+        self.text = (f"{prefix} " if prefix else "") + (template or prompt.template)
+        self.requests: list[Request] = []
+        if prompt.task == "recognition":
+            scores = [self._choice(choice) for choice in prompt.choices or ()]
+            self.requests, length = [*scores], max(len(r.prompt) + len(r.choice) - 1 for r in scores)
+        else:
+            tokens, new = model.encode(self.text)[0], prompt.max_tokens or 20
+            self.requests = [Generate(tokens, new, temperature or 0.0, trial if temperature else 0)]
+            length = len(tokens) + new - 1
+        empty = "the prompt has no token of its own" if not all(r.prompt for r in self.requests) else None
+        self.reason = reason or model.too_long(length) or empty
+        if self.reason:
+            self.requests = []
+
+    def _choice(self, choice: str) -> Score:
+        """Tokenise the whole text, since a token can span the join. Such a token counts as the choice's."""
+        stem = self.text.rstrip(" ")
+        tokens, offsets = self.model.encode(f"{stem} {choice}")
+        start = next((at for at, (_, end) in enumerate(offsets) if end > len(stem)), len(tokens) - 1)
+        return Score(tokens[:start], tokens[start:])
+
+    def row(self, answers: Mapping[Request, Any]) -> dict[str, Any]:
+        """The question's row of `scores`."""
+        found = [answers[request] for request in self.requests]
+        if self.reason:
+            outcome: dict[str, Any] = {"reason": self.reason}
+        else:
+            outcome = self._ranked(found) if self.prompt.task == "recognition" else self._written(found[0])
+        return {**self.keys, **self.labels, "score": None, "text": None, "reason": None, **outcome}
+
+    def _ranked(self, log_probs: list[float]) -> dict[str, Any]:
+        if not all(map(math.isfinite, log_probs)):
+            return {"score": 0.0, "reason": "a log-probability was not finite"}
+        best = max(log_probs)
+        winner = log_probs.index(best) if log_probs.count(best) == 1 else None
+        correct = winner is not None and winner == self.prompt.answer_idx
+        return {"score": float(correct), "log_probs": log_probs, "predicted_idx": winner}
+
+    def _written(self, tokens: tuple[int, ...] | None) -> dict[str, Any]:
+        if tokens is None:
+            return {"reason": "a logit was not finite"}
+        text, rubric = self.model.decode(tokens), (self.term.keywords, self.term.contradictions)
+        return {
+            "text": text,
+            "score": score_text(text, *rubric),
+            "novel_score": novel_score(text, self.text, *rubric),
+            "copy_rate": copy_rate(text, self.prefix) if self.prefix else None,
+            "reason": None if self.term.keywords else "no rubric",
+        }
+
+
+def rotated(prompt: Prompt, shift: int) -> str:
+    """The template with the options that it lists moved `shift` places on. Others stay as they are."""
+    choices, text, places = prompt.choices or (), prompt.template, []
+    limit = len(text)
+    for choice in reversed(choices):
+        matches = list(re.finditer(rf"(?<!\w){re.escape(choice)}(?!\w)", text[:limit]))
+        if not matches:
+            return text
+        places.append(matches[-1].span())
+        limit = matches[-1].start()
+    for index, (start, end) in zip(reversed(range(len(choices))), places, strict=True):
+        text = text[:start] + choices[index - shift] + text[end:]
+    return text
+
+
+def masked(prompt: Prompt, term: Term) -> str | None:
+    """The template with every mention of the term replaced, or None if there is none."""
+    pieces, rest = [], prompt
+    while found := find_term(rest, term):
+        pieces.append(rest.template[: found[0]])
+        rest = rest.model_copy(update={"template": rest.template[found[1] :], "span": None})
+    return MASK.join([*pieces, rest.template]) if pieces else None
