@@ -1,0 +1,235 @@
+"""C5: the effect of removing the top binding heads, beside that of removing other heads."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.clustered import crossed_mean
+from ebstar.stats.head_sets import Ablations, Experiment, Sets, experiments
+from ebstar.stats.means import mean
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.prompt_rows import Key, family
+from ebstar.stats.proportions import mcnemar
+from ebstar.stats.resampling import sign_flip
+from ebstar.stats.result import Floats, Result, undefined
+from ebstar.stats.selection import Names, Selection, select
+from ebstar.stats.tidy import Rows
+from ebstar.store.warehouse import WarehouseLike
+
+HEADLINE = pl.col("quantity").str.contains("^recognition_(specificity|rank)|regime") | (
+    pl.col("group").is_in(["top", "heldout_top"]) & pl.col("quantity").str.contains("_delta$")
+)
+# Chosen heads, and the random sets that they are judged against.
+CONTRASTS = (
+    ("top", "random"),
+    ("top", "matched"),
+    ("residual", "random"),
+    ("heldout_top", "heldout_matched"),
+    ("mean_top", "mean_random"),
+    ("named", "random"),
+)
+CEILING = 0.99
+_PUBLISHED = ("top", "random", "bottom")
+_DRAWN = {drawn for _, drawn in CONTRASTS}
+_NO_TERMS = "only the mean of the whole set was released"
+
+
+def ablation(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Each condition's score and delta, the chosen heads' specificity and rank, and the regime.
+
+    A delta is ablated minus baseline. Specificity is the chosen heads' drop minus the random sets' mean
+    drop, so it is positive if the chosen heads matter more. Its calibrated interval counts both the terms
+    and the random sets as samples. Models that differ only in their seed are also summarised together.
+    """
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    rows = Rows("ablation", data)
+    found = []
+    for key, tasks in experiments(data):
+        found.append((key, tasks.get("recognition") and _headline(tasks["recognition"].means)))
+        here = rows.at(**key, unit="term")
+        for task, experiment in tasks.items():
+            _conditions(here, task, experiment, family(f"{task} ablations", key), resamples, seed)
+            for chosen, drawn in CONTRASTS:
+                if {chosen, drawn} <= experiment.means.conditions.keys():
+                    _contrast(here.at(group=f"{chosen} vs {drawn}"), task, experiment, chosen, drawn)
+        both = [values for experiment in tasks.values() if (values := _headline(experiment.means))]
+        if len(both) == 2:
+            combined = Result(
+                np.mean([v["specificity"] for v in both]), 2, "mean of the tasks' specificities"
+            )
+            here.add(
+                "combined_specificity", combined, group="top vs random", procedure="published", unit="task"
+            )
+        if "recognition" in tasks:
+            _regime(here, tasks["recognition"], resamples, seed)
+    if not found:
+        raise data.missing("ablations", "--only ablation")
+    _across_seeds(rows, data, [(key, values) for key, values in found if values])
+    return rows.frame()
+
+
+def published_regime(baseline: float, top_delta: float, specificity: float) -> str:
+    """The paper names four regimes and states no rule. This one gives each of its labels."""
+    if baseline >= CEILING:
+        return "ceiling"
+    if top_delta < 0 < specificity:
+        return "coupled"
+    return "suppressor" if specificity < 0 < top_delta else "distributed"
+
+
+def _conditions(here: Rows, task: str, experiment: Experiment, tests: str, resamples: int, seed: int) -> None:
+    means, detail = experiment.means, experiment.detail
+    plain = here.at(procedure="published", n=means.n_prompts, unit="prompt")
+    plain.add(f"{task}_score", means.baseline.mean(), group="baseline", method="mean")
+    for name in sorted(means.conditions, key=lambda name: (*_PUBLISHED, name).index(name)):
+        sets = means.conditions[name]
+        view = plain.at(group=name, procedure="published" if name in _PUBLISHED else "descriptive")
+        if name in _DRAWN or name == "single":
+            _each_set(view.at(quantity=f"{task}_set_delta", procedure="descriptive"), name, sets)
+        if name == "single":
+            continue
+        method = _describe(name, sets)
+        view.add(f"{task}_score", np.nanmean(means.baseline + sets.deltas), method=method)
+        view.add(f"{task}_delta", sets.means.mean(), method=method)
+        calibrated = here.at(group=name, procedure="calibrated")
+        calibrated.add(f"{task}_delta", _delta(detail, name, resamples, seed), family=tests)
+        if task == "recognition" and name not in _DRAWN:
+            calibrated.add("recognition_mcnemar", _mcnemar(detail, name), unit="prompt")
+
+
+def _describe(name: str, sets: Sets) -> str:
+    if name in _DRAWN:
+        return "released mean of the sets" if sets.trials == [None] else f"mean of {len(sets.trials)} sets"
+    if name == "heldout_top":
+        return "mean, without the heads ranked on the other terms"
+    return f"mean, without {', '.join(sets.heads[0])}" if sets.heads[0] else "mean"
+
+
+def _each_set(here: Rows, name: str, sets: Sets) -> None:
+    if None not in sets.trials:
+        labels = [
+            heads[0] if name == "single" and heads else t
+            for t, heads in zip(sets.trials, sets.heads, strict=True)
+        ]
+        groups = [f"{name} {label}" for label in labels]
+        here.extend(pl.DataFrame({"group": groups, "estimate": sets.means}), method="mean")
+
+
+def _scored(ablations: Ablations, deltas: Floats) -> tuple[Floats, np.ndarray]:
+    """The items that every set scored, and their terms."""
+    whole = ~np.isnan(deltas).any(axis=0)
+    return deltas[:, whole], ablations.clusters[whole]
+
+
+def _delta(detail: Ablations, name: str, resamples: int, seed: int) -> Result:
+    if detail.item == "set" or name not in detail.conditions:
+        return undefined(0, "sign flips", _NO_TERMS)
+    deltas, terms = _scored(detail, detail.conditions[name].deltas)
+    if name in _DRAWN:
+        return _over_sets(deltas, terms)
+    return sign_flip(deltas.mean(axis=0), blocks=terms, resamples=resamples, seed=seed)
+
+
+def _over_sets(values: Floats, terms: np.ndarray) -> Result:
+    if len(values) > 1:
+        return crossed_mean(values, terms)
+    reason = "the spread among random sets is unknown, so the interval is too narrow and there is no test"
+    return replace(mean(values[0], clusters=terms), reason=reason)
+
+
+def _mcnemar(detail: Ablations, name: str) -> Result:
+    if detail.item != "prompt":
+        return undefined(0, "exact McNemar test", "the answers to single prompts were not released")
+    deltas = detail.conditions[name].deltas[0]
+    before, deltas = detail.baseline[~np.isnan(deltas)], deltas[~np.isnan(deltas)]
+    return mcnemar(before, before + deltas)
+
+
+def _specificity(detail: Ablations, chosen: str, drawn: str) -> Result:
+    if detail.item == "set" or not {chosen, drawn} <= detail.conditions.keys():
+        return undefined(0, "t test over terms and sets of heads", _NO_TERMS)
+    gaps = detail.conditions[drawn].deltas - detail.conditions[chosen].deltas[0]
+    return _over_sets(*_scored(detail, gaps))
+
+
+def _contrast(here: Rows, task: str, experiment: Experiment, chosen: str, drawn: str) -> None:
+    means = experiment.means
+    own, others = means.conditions[chosen].means[0], means.conditions[drawn]
+    if (chosen, drawn) == CONTRASTS[0]:
+        plain = here.at(procedure="published", n=means.n_prompts, unit="prompt")
+        plain.add(f"{task}_specificity", others.means.mean() - own, method="top drop minus mean random drop")
+    here = here.at(procedure="calibrated")
+    here.add(f"{task}_specificity", _specificity(experiment.detail, chosen, drawn))
+    here.add(f"{task}_rank", _rank(own, others), unit="set of heads")
+
+
+def _rank(own: float, others: Sets) -> Result:
+    """Rank 1 is the most harmful set, and ties count against the chosen one. Exact for any set effects."""
+    label = "rank among the random sets, most harmful first"
+    if None in others.trials:
+        return undefined(0, label, "only the mean of the random sets was released")
+    rank, n = 1 + int((others.means <= own).sum()), len(others.means) + 1
+    limit = f"with {n - 1} random sets p is at least 1/{n}; 19 are needed to reach 0.05" if n < 20 else None
+    return Result(rank, n, label, rank / n, alternative="greater", reason=limit)
+
+
+def _headline(means: Ablations) -> dict[str, float] | None:
+    if not {"top", "random"} <= means.conditions.keys():
+        return None
+    top, random = (means.conditions[name].means.mean() for name in ("top", "random"))
+    return {"baseline": means.baseline.mean(), "top_delta": top, "specificity": round(random - top, 12)}
+
+
+def _regime(here: Rows, recognition: Experiment, resamples: int, seed: int) -> None:
+    """The label is the row's `group`. The calibrated one needs both of the rule's signs to be significant."""
+    if not (values := _headline(recognition.means)):
+        return
+    plain = here.at(procedure="published", n=recognition.means.n_prompts, unit="prompt")
+    method = "specificity; the label is from its sign and the top delta's"
+    plain.add("regime", values["specificity"], group=published_regime(**values), method=method)
+    specificity = _specificity(recognition.detail, "top", "random")
+    top = _delta(recognition.detail, "top", resamples, seed)
+    label = "undetermined"
+    if max(specificity.p_value or 1, top.p_value or 1) <= 0.05:
+        label = published_regime(0, top.estimate or 0, specificity.estimate or 0)
+    method = "specificity; a label needs p <= 0.05 for it and for the top delta"
+    here.add("regime", specificity, group=label, procedure="calibrated", method=method, p_value=None)
+
+
+def _across_seeds(rows: Rows, data: Selection, found: list[tuple[Key, dict[str, float]]]) -> None:
+    families = dict(data.read("runs", "family").select("model", "family").drop_nulls().iter_rows())
+    seeds = defaultdict(list)
+    for key, values in found:
+        if (model := str(key["model"])) in families:
+            source = data.sources[model, str(key["prompt_set"])]
+            seeds[families[model], key["prompt_set"], key["step"], source].append(values)
+    for (name, prompt_set, step, source), runs in sorted(seeds.items()):
+        if len(runs) < 2:
+            continue
+        here = rows.at(model=name, prompt_set=prompt_set, step=step, source=source, n=len(runs), unit="seed")
+        baseline, top, specificity = (np.array([run[column] for run in runs]) for column in runs[0])
+        plain = here.at(procedure="published", method="mean")
+        plain.add("recognition_score", baseline.mean(), group="baseline")
+        plain.add("recognition_score", (baseline + top).mean(), group="top")
+        plain.add("recognition_score", (baseline + top + specificity).mean(), group="random")
+        plain.add("recognition_delta", top.mean(), group="top")
+        plain.add("recognition_specificity", specificity.mean(), group="top vs random")
+        plain.add(
+            "recognition_specificity_sd", specificity.std(ddof=1), group="top vs random", method="sample SD"
+        )
+        here.add(
+            "recognition_specificity", sign_flip(specificity), group="top vs random", procedure="calibrated"
+        )
+        labels = [published_regime(**run) for run in runs]
+        for label in sorted(set(labels)):
+            plain.add("regime_seeds", labels.count(label), group=label, method="count")

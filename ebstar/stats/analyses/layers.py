@@ -1,0 +1,138 @@
+"""Where binding sits: the layers that give EB* over training, and the heads with the highest BSI."""
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.correlation import spearman
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.prompt_rows import (
+    REAL,
+    by_checkpoint,
+    change_over_terms,
+    mean_over_terms,
+    measured,
+    share_over_terms,
+)
+from ebstar.stats.result import check_count
+from ebstar.stats.selection import CHECKPOINT, PROMPT, Names, Selection, select
+from ebstar.stats.tidy import Rows
+from ebstar.store.warehouse import WarehouseLike
+
+HEADLINE = pl.col("quantity").is_in(
+    ["best_layer", "depth_shift", "mean_bsi", "previous_token", "previous_token_rho"]
+)
+TOP = 4
+
+
+def layers(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    top: int | None = TOP,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Each layer's mean EB and its share of real terms' prompts, and the `top` heads (`None` for all).
+
+    Depth runs from 0 at the first layer to 1 at the last. A head's previous-token score is its attention
+    to the previous token outside the term: where BSI follows it, the heads bind any adjacent tokens.
+    """
+    if top is not None:
+        check_count("top", top, least=1)
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    prompts = measured(data).filter("sound", ~pl.col("reworded"), group=REAL).select(*PROMPT, "cluster")
+    profiles = data.scan("binding").select(*PROMPT, "best_layer", "eb_per_layer").drop_nulls().collect()
+    prompts = prompts.join(profiles, on=PROMPT, maintain_order="left").with_columns(
+        depth=pl.col("best_layer") / (pl.col("eb_per_layer").list.len() - 1).clip(lower_bound=1)
+    )
+    if not prompts.height:
+        raise data.missing("binding of real terms", "--only binding")
+    rows = Rows("layers", data)
+    profile = []
+    for key, part in by_checkpoint(prompts):
+        here = rows.at(**key, unit="term")
+        here.add("best_layer", mean_over_terms(part, "best_layer"))
+        here.add("best_depth", share_over_terms(part, "depth"))
+        profile.append(_profile(part).with_columns(**{name: pl.lit(value) for name, value in key.items()}))
+    rows.extend(pl.concat(profile, how="vertical_relaxed"), unit="prompt", method="mean")
+    _shifts(rows, prompts, resamples, seed)
+    _heads(rows, data, prompts.select(CHECKPOINT).unique(maintain_order=True), top)
+    return rows.frame()
+
+
+def _profile(prompts: pl.DataFrame) -> pl.DataFrame:
+    eb = prompts["eb_per_layer"].explode().to_numpy().reshape(prompts.height, -1)
+    names = [f"L{layer}" for layer in range(eb.shape[1])]
+    shares = np.bincount(prompts["best_layer"].to_numpy(), minlength=len(names)) / len(eb)
+    quantities = ["eb"] * len(names) + ["best_share"] * len(names)
+    estimates = np.concatenate([eb.mean(axis=0), shares])
+    return pl.DataFrame({"group": names * 2, "quantity": quantities, "estimate": estimates, "n": len(eb)})
+
+
+def _shifts(rows: Rows, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
+    """From the first trained checkpoint to the last: before training, the best layer is noise."""
+    trained = prompts.filter(pl.col("step") > 0).drop("eb_per_layer")
+    for (model, prompt_set), part in trained.group_by("model", "prompt_set", maintain_order=True):
+        first, last = part["step"].min(), part["step"].max()
+        if first != last:
+            pairs = part.filter(step=last).join(
+                part.filter(step=first), on=["term", "prompt_id"], suffix="_first", maintain_order="left"
+            )
+            shift = change_over_terms(pairs, pl.col("depth") - pl.col("depth_first"), resamples, seed)
+            here = rows.at(model=model, prompt_set=prompt_set, checkpoints="trained", unit="term")
+            method = f"step {last!s} minus step {first!s}: {shift.method}"
+            here.add("depth_shift", shift, procedure="calibrated", method=method)
+
+
+def _heads(rows: Rows, data: Selection, checkpoints: pl.DataFrame, top: int | None) -> None:
+    """Heads are all there are, not a sample, and those of one layer are related: hence no p-values."""
+    heads = data.read("heads", "mean_bsi", "previous_token").drop_nulls("mean_bsi")
+    heads = heads.with_columns(
+        group=pl.format("L{}H{}", "layer", "head"),
+        residual_bsi=pl.col("mean_bsi") - pl.col("previous_token"),
+    ).with_columns(
+        pl.col(column).rank("ordinal", descending=True).over(CHECKPOINT).alias(f"{name}_rank")
+        for name, column in {
+            "bsi": "mean_bsi",
+            "previous_token": "previous_token",
+            "residual": "residual_bsi",
+        }.items()
+    )
+    for key, part in by_checkpoint(heads.drop_nulls("previous_token")):
+        here = rows.at(**key, unit="head")
+        rho = spearman(part["mean_bsi"], part["previous_token"], method="t")
+        method = "Spearman; the Fisher interval takes heads as independent"
+        here.add("previous_token_rho", rho, method=method, p_value=None, alternative=None)
+        k = min(top or TOP, part.height)
+        shared = part.filter(pl.col("bsi_rank") <= k, pl.col("previous_token_rank") <= k).height
+        here.add(
+            "top_overlap", shared, n=k, method=f"top {k} by BSI that are top {k} by previous-token score"
+        )
+    ranked = heads.with_columns(n=pl.len().over(CHECKPOINT))
+    for rank, quantities in {
+        "bsi_rank": ["bsi_rank", "mean_bsi", "previous_token", "previous_token_rank"],
+        "residual_rank": ["residual_rank", "residual_bsi"],
+    }.items():
+        best = ranked.filter(pl.col(rank) <= (top or ranked.height)).sort(*CHECKPOINT, rank)
+        for quantity in quantities:
+            procedure = "published" if quantity in ("bsi_rank", "mean_bsi") else "descriptive"
+            values = best.select(*CHECKPOINT, "group", "n", estimate=quantity).drop_nulls()
+            method = "rank, highest first" if quantity.endswith("rank") else "mean over the set's prompts"
+            rows.extend(values, quantity=quantity, procedure=procedure, unit="head", method=method)
+    _released_heads(rows, data, top)
+    reason = "single heads' BSI and previous-token scores need an extracted run"
+    lacking = checkpoints.join(
+        heads.drop_nulls("previous_token"), on=CHECKPOINT, how="anti", maintain_order="left"
+    )
+    rows.extend(lacking, quantity="previous_token_rho", n=0, unit="head", method="Spearman", reason=reason)
+
+
+def _released_heads(rows: Rows, data: Selection, top: int | None) -> None:
+    """The release names its top heads, in order, only in its ablation files."""
+    totals = data.read("totals", "heads").filter(experiment="ablation", condition="top").drop_nulls("heads")
+    heads = totals.unique(CHECKPOINT, keep="first", maintain_order=True).select(*CHECKPOINT, group="heads")
+    ranks = heads.explode("group").with_columns(estimate=pl.int_range(1, pl.len() + 1).over(CHECKPOINT))
+    ranks = ranks.filter(pl.col("estimate") <= (top or ranks.height))
+    rows.extend(ranks, quantity="bsi_rank", procedure="published", unit="head", method="rank, as released")

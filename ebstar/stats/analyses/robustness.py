@@ -1,0 +1,185 @@
+"""Section 4.2.2: EB* across prompts, formats, lengths and domains; and the controls of recognition."""
+
+import numpy as np
+import polars as pl
+from scipy import special
+
+from ebstar.stats.correlation import centred_ranks, spearman
+from ebstar.stats.means import mean
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.prompt_rows import (
+    REAL,
+    TERM,
+    by_checkpoint,
+    change_over_terms,
+    family,
+    mean_over_terms,
+    measured,
+    share_over_terms,
+    terms_at_usual_length,
+)
+from ebstar.stats.recognition import add_recognition
+from ebstar.stats.resampling import block_permutation
+from ebstar.stats.result import TIE_DECIMALS, Floats, Result, undefined
+from ebstar.stats.selection import CHECKPOINT, PROMPT, Names, Selection, select, stable_mean
+from ebstar.stats.tidy import Rows
+from ebstar.store.warehouse import WarehouseLike
+
+HEADLINE = pl.col("quantity").is_in(
+    ["mean_cv", "length_rho", "above_chance", "accuracy_change", "domain_difference"]
+)
+REFERENCE_SET = "canonical"
+STABLE_CV, VARIABLE_CV = 0.05, 0.30
+_VALUES = pl.col("eb_star").sort().implode()
+_CV = (_VALUES.list.std() / _VALUES.list.mean()).fill_nan(None)
+_LENGTH_RHO = pl.corr("eb_star", "length", method="spearman").fill_nan(None).round(TIE_DECIMALS)
+
+
+def robustness(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """How far EB* and recognition depend on the prompt rather than on the term.
+
+    Published rows use every prompt. Calibrated ones leave out flagged spans and prompts that give the term
+    an unusual token count. Rows without a step pool a model's checkpoints, as the paper's Table 3 does.
+    """
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    rows = Rows("robustness", data)
+    prompts = _prompts(data)
+    for key, part in by_checkpoint(prompts):
+        here = rows.at(**key, unit="term")
+        here.add("eb_star", share_over_terms(part, "eb_star"))
+        _variation(here, part)
+        _length(here, part, part, resamples, seed)
+        _formats(here, part)
+    _pooled(rows, prompts, resamples, seed)
+    _domains(rows, data, resamples, seed)
+    add_recognition(rows, data, resamples, seed)
+    latest = prompts.filter(pl.col("step") == pl.col("step").max().over("model", "prompt_set"))
+    cells = latest.drop_nulls("format").group_by(*TERM, pl.col("format").alias("group"), maintain_order=True)
+    rows.extend(
+        cells.agg(estimate=stable_mean("eb_star"), n=pl.len()),
+        quantity="eb_star",
+        unit="prompt",
+        method="mean",
+    )
+    if not (table := rows.frame()).height:
+        raise data.missing("binding of real terms or recognition scores", "--only binding,recognition")
+    return table
+
+
+def _prompts(data: Selection) -> pl.DataFrame:
+    """Without formats, as in the release, a prompt id that terms share stands for one."""
+    texts = data.scan("prompts").select(*PROMPT, "format", length=pl.col("template").str.len_chars())
+    prompts = measured(data).filter(~pl.col("reworded"), group=REAL)
+    prompts = prompts.join(texts.collect(), on=PROMPT, how="left", maintain_order="left")
+    shared = pl.len().over(*CHECKPOINT, "prompt_id") > 1
+    return prompts.with_columns(format=pl.coalesce("format", pl.when(shared).then("prompt_id")))
+
+
+def _by_term(prompts: pl.DataFrame, value: pl.Expr) -> pl.DataFrame:
+    terms = prompts.group_by("term", "cluster", maintain_order=True).agg(estimate=value, n=pl.len())
+    return terms.drop_nulls("estimate")
+
+
+def _variation(here: Rows, prompts: pl.DataFrame) -> None:
+    n_terms, terms = prompts["term"].n_unique(), _by_term(prompts, _CV)
+    cv = terms["estimate"].to_numpy()
+    published = here.at(procedure="published", n=len(cv), excluded=n_terms - len(cv))
+    method = "sample SD / mean of a term's prompts"
+    if not len(cv):
+        published.add("mean_cv", None, method=method, reason="no term has 2 measured prompts")
+        return
+    published.add("mean_cv", cv.mean(), method=method)
+    published.add("stable_share", (cv < STABLE_CV).mean(), method=f"share with CV < {STABLE_CV}")
+    published.add("variable_share", (cv > VARIABLE_CV).mean(), method=f"share with CV > {VARIABLE_CV}")
+    usual = mean_over_terms(_by_term(prompts.filter("usual"), _CV), "estimate")
+    here.add("mean_cv", usual, procedure="calibrated", excluded=n_terms - usual.n)
+    published.extend(terms.drop("cluster"), quantity="cv", unit="prompt", method=method, excluded=0)
+
+
+def _length(here: Rows, measurements: pl.DataFrame, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
+    """Length is in characters. `measurements` may repeat each of `prompts` over checkpoints."""
+    known = measurements.drop_nulls("length")
+    rho = spearman(known["eb_star"], known["length"], method="t")
+    here.add(
+        "length_rho", rho, procedure="published", unit="prompt", excluded=measurements.height - known.height
+    )
+    terms = _by_term(prompts.drop_nulls("length").filter("usual"), _LENGTH_RHO)
+    within = change_over_terms(terms, "estimate", resamples, seed)
+    lost, method = prompts["term"].n_unique() - within.n, f"mean Spearman within terms: {within.method}"
+    here.add("length_rho", within, procedure="calibrated", method=method, excluded=lost)
+
+
+def _formats(here: Rows, prompts: pl.DataFrame) -> None:
+    known = prompts.drop_nulls("format")
+    names, column = np.unique(known["format"].to_numpy().astype(str), return_inverse=True)
+    if len(names) < 2:
+        return
+    row = np.unique(known["cluster"].to_numpy(), return_inverse=True)[1]
+    eb_star, usual = known["eb_star"].to_numpy(), known["usual"].fill_null(False).to_numpy()
+    for index, name in enumerate(names):
+        here.add("eb_star", mean(eb_star[column == index], clusters=row[column == index]), group=name)
+    sums, counts = np.zeros((2, row.max() + 1, len(names)))
+    np.add.at(sums, (row, column), eb_star * usual)
+    np.add.at(counts, (row, column), usual)
+    # A format in which no term has a usual span would otherwise leave no term complete.
+    sums, counts = sums[:, counts.any(axis=0)], counts[:, counts.any(axis=0)]
+    complete = counts.all(axis=1)
+    concordance = _friedman(sums[complete] / counts[complete])
+    here.add("format_concordance", concordance, procedure="calibrated", excluded=int((~complete).sum()))
+
+
+def _friedman(cells: Floats) -> Result:
+    """Kendall's W of a terms x formats matrix: 0 if no format tends to bind more, 1 if all terms agree."""
+    (n, k), label = cells.shape, "Kendall's W, Friedman's test"
+    if min(n, k) < 2:
+        return undefined(n, label, "needs at least 2 terms that have every one of 2 or more formats")
+    ranks = centred_ranks(cells)
+    if not ranks.any():
+        return undefined(n, label, "the input is constant")
+    w = (ranks.sum(axis=0) ** 2).sum() / (n * (ranks**2).sum())
+    p = max(special.chdtrc(k - 1, n * (k - 1) * w), np.finfo(float).tiny)
+    return Result(w, n, label, p, alternative="greater")
+
+
+def _pooled(rows: Rows, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
+    """The CV is that of each prompt's mean over the checkpoints; the correlation is over all rows."""
+    for (model, prompt_set), part in prompts.group_by("model", "prompt_set", maintain_order=True):
+        if part["step"].n_unique() > 1:
+            here = rows.at(model=model, prompt_set=prompt_set, checkpoints="all", unit="term")
+            means = part.group_by("term", "cluster", "prompt_id", maintain_order=True).agg(
+                stable_mean("eb_star"), pl.col("length").first(), pl.col("usual").all()
+            )
+            _variation(here, means)
+            _length(here, part, means, resamples, seed)
+
+
+def _domains(rows: Rows, data: Selection, resamples: int, seed: int) -> None:
+    """Each other set of plain real terms minus the reference set, on the terms that they do not share."""
+    plain = ((pl.col("group") == REAL) & ~pl.col("reworded")).all().over(CHECKPOINT)
+    sets = {
+        tuple(k.values()): (k, t)
+        for k, t in by_checkpoint(terms_at_usual_length(measured(data).filter(plain)))
+    }
+    for (model, name, step), (key, terms) in sets.items():
+        if name == REFERENCE_SET or (model, REFERENCE_SET, step) not in sets:
+            continue
+        if data.sources[str(model), str(name)] != data.sources[str(model), REFERENCE_SET]:
+            continue
+        both = pl.concat([terms, sets[model, REFERENCE_SET, step][1]])
+        apart = both.filter(pl.col("term").is_unique())
+        here = rows.at(**key, group=REFERENCE_SET, procedure="calibrated", unit="term")
+        for quantity, strata in (("raw_domain_difference", None), ("domain_difference", apart["n_tokens"])):
+            result = block_permutation(
+                apart["eb_star"], apart["prompt_set"] == name, strata=strata, resamples=resamples, seed=seed
+            )
+            tests = None if strata is None else family("domains", {"model": model, "step": step})
+            method = f"this set minus {REFERENCE_SET}: {result.method}"
+            here.add(quantity, result, family=tests, method=method, excluded=both.height - result.n)

@@ -1,0 +1,107 @@
+"""What removing each set of heads did to one task at one checkpoint, from per-prompt rows or from totals."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ebstar.stats.prompt_rows import CLUSTER, Key, by_checkpoint
+from ebstar.stats.result import TIE_DECIMALS, Floats
+from ebstar.stats.selection import CHECKPOINT, Selection
+from ebstar.store.warehouse import scan_entries
+
+
+@dataclass(frozen=True)
+class Sets:
+    """One condition. `deltas` is sets x items, NaN where unscored. A null trial is a mean of sets."""
+
+    trials: list[int | None]
+    heads: list[list[str] | None]
+    deltas: Floats
+
+    @property
+    def means(self) -> Floats:
+        """Each set's mean delta, rounded so that equal effects tie."""
+        return np.round(np.nanmean(self.deltas, axis=1), TIE_DECIMALS) + 0.0
+
+
+@dataclass(frozen=True)
+class Ablations:
+    """An item is a `prompt`, or in imported totals a `term` or the whole `set`."""
+
+    item: str
+    n_prompts: int | None
+    clusters: NDArray[np.integer]
+    baseline: Floats
+    conditions: dict[str, Sets]
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """`means` gives the published numbers, and `detail` the finest rows that exist."""
+
+    means: Ablations
+    detail: Ablations
+
+
+def experiments(data: Selection) -> Iterator[tuple[Key, dict[str, Experiment]]]:
+    """Each checkpoint's experiment by task. Rows are read a checkpoint at a time, to bound memory."""
+    entries = sorted((e for e in data.entries if "ablations" in e.rows), key=lambda e: e.key)
+    units = {
+        (model, name, step): list(group)
+        for (model, step, name), group in groupby(entries, key=lambda e: e.key[:3])
+    }
+    totals = data.read("totals").filter(experiment="ablation")
+    released = {tuple(key.values()): part for key, part in by_checkpoint(totals)}
+    for key in sorted({*units, *released}):
+        if key in units:
+            found = _from_prompts(scan_entries(units[key], "ablations"))
+        else:
+            found = _from_totals(released[key])
+        if found:
+            yield dict(zip(CHECKPOINT, key, strict=True)), dict(sorted(found.items(), reverse=True))
+
+
+def _from_prompts(rows: pl.LazyFrame) -> dict[str, Experiment]:
+    columns = ["task", "condition", "trial", "term", "prompt_id", "heads", "delta"]
+    scored = (
+        rows.select(*columns, baseline=pl.col("score") - pl.col("delta")).drop_nulls("baseline").collect()
+    )
+    found = {}
+    for (task,), part in scored.partition_by("task", as_dict=True).items():
+        ablations = _matrices(part, "prompt", part.n_unique(["term", "prompt_id"]))
+        found[task] = Experiment(ablations, ablations)
+    return found
+
+
+def _from_totals(totals: pl.DataFrame) -> dict[str, Experiment]:
+    on = ["task", "term"]
+    baseline = totals.filter(condition="baseline").select(*on, baseline="score")
+    rows = totals.filter(pl.col("condition") != "baseline").join(baseline, on=on, nulls_equal=True)
+    rows = rows.with_columns(delta=pl.col("score") - pl.col("baseline"), prompt_id=pl.lit(""))
+    found = {}
+    for (task,), part in rows.partition_by("task", as_dict=True).items():
+        whole, terms = part.filter(pl.col("term").is_null()), part.drop_nulls("term")
+        levels = [_matrices(whole.fill_null(""), "set", whole["n_prompts"][0])] if whole.height else []
+        levels += [_matrices(terms, "term", None)] if terms.height else []
+        found[task] = Experiment(levels[0], levels[-1])
+    return found
+
+
+def _matrices(rows: pl.DataFrame, item: str, n_prompts: int | None) -> Ablations:
+    items = (
+        rows.select("term", "prompt_id").unique().sort(pl.all()).with_columns(CLUSTER).with_row_index("at")
+    )
+    rows = rows.join(items, on=["term", "prompt_id"]).sort("condition", "trial", "at")
+    baseline = np.empty(items.height)
+    baseline[rows["at"].to_numpy()] = np.round(rows["baseline"].to_numpy(), TIE_DECIMALS)
+    conditions = {}
+    for (condition,), part in rows.group_by("condition", maintain_order=True):
+        sets = part.filter(pl.col("trial").is_first_distinct())
+        deltas = np.full((sets.height, items.height), np.nan)
+        deltas[part["trial"].rle_id().to_numpy(), part["at"].to_numpy()] = part["delta"].to_numpy()
+        conditions[condition] = Sets(sets["trial"].to_list(), sets["heads"].to_list(), deltas)
+    return Ablations(item, n_prompts, items["cluster"].to_numpy(), baseline, conditions)

@@ -1,0 +1,95 @@
+"""Per-prompt rows as the analyses of single checkpoints use them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ebstar.stats.means import mean
+from ebstar.stats.resampling import sign_flip
+from ebstar.stats.result import Floats, Result
+from ebstar.stats.selection import CHECKPOINT, PROMPT, Selection, stable_mean
+
+Key = dict[str, str | int]
+
+REAL = "real"
+TERM = [*CHECKPOINT, "term"]
+# Whole numbers for terms, which the estimators group far faster than text.
+CLUSTER = pl.col("term").rank("dense").alias("cluster")
+
+
+def measured(data: Selection) -> pl.DataFrame:
+    """The prompts that have an EB*, with their control `group`.
+
+    `sound` prompts are not flagged. `usual` ones are sound, and give the term its commonest token count:
+    a plural or a capital can change the count, and with it the ceiling of EB*.
+    """
+
+    def compute() -> pl.DataFrame:
+        binding = data.read("binding", "eb_star", "n_tokens", "ceiling", "flag").drop_nulls("eb_star")
+        prompts = data.read("prompts", "control_group", "perturbation")
+        sound, tokens = pl.col("sound"), pl.col("n_tokens")
+        return (
+            binding.join(prompts, on=PROMPT, how="left", maintain_order="left")
+            .with_columns(
+                CLUSTER,
+                group=pl.col("control_group").fill_null(REAL),
+                reworded=pl.col("perturbation").fill_null("original") != "original",
+                sound=pl.col("flag").is_null() & (tokens >= 2).fill_null(False),
+            )
+            .with_columns(usual=sound & (tokens == tokens.filter(sound).mode().min().over(*TERM, "group")))
+            .drop("flag", "control_group", "perturbation")
+        )
+
+    return data.keep("measured prompts", compute)
+
+
+def terms_at_usual_length(prompts: pl.DataFrame) -> pl.DataFrame:
+    """One row a term: its token count, and its mean EB* over the prompts that give it that count."""
+    by_term = prompts.filter("usual").group_by(*TERM, "group", maintain_order=True)
+    return by_term.agg(stable_mean("eb_star"), pl.col("n_tokens").first())
+
+
+def by_checkpoint(frame: pl.DataFrame) -> Iterator[tuple[Key, pl.DataFrame]]:
+    """Each checkpoint and prompt set in order, as the key columns of the tidy table and its rows."""
+    for key, part in sorted(frame.partition_by(CHECKPOINT, as_dict=True).items()):
+        yield dict(zip(CHECKPOINT, key, strict=True)), part
+
+
+def mean_over_terms(prompts: pl.DataFrame, values: str | pl.Expr) -> Result:
+    """The mean over the prompts that have a value, with an interval whose unit is the term."""
+    held, clusters = _present(prompts, values)
+    return mean(held, clusters=clusters)
+
+
+def share_over_terms(prompts: pl.DataFrame, values: str | pl.Expr) -> Result:
+    """`mean_over_terms` of values from 0 to 1, with an interval that stays in that range."""
+    return rescaled(mean_over_terms(prompts, values), lambda value: min(max(value, 0), 1))
+
+
+def rescaled(result: Result, rising: Callable[[float], float]) -> Result:
+    """The estimate and its interval on another scale."""
+    values = {name: getattr(result, name) for name in ("estimate", "ci_low", "ci_high")}
+    changed: dict[str, Any] = {name: rising(value) for name, value in values.items() if value is not None}
+    return replace(result, **changed)
+
+
+def family(tests: str, key: Key) -> str:
+    """The name under which one checkpoint's tests of one kind are adjusted together."""
+    return f"{tests}: {', '.join(map(str, key.values()))}"
+
+
+def change_over_terms(prompts: pl.DataFrame, changes: str | pl.Expr, resamples: int, seed: int) -> Result:
+    """Whether the paired changes that are not null centre on zero, flipping the signs of whole terms."""
+    held, clusters = _present(prompts, changes)
+    return sign_flip(held, blocks=clusters, resamples=resamples, seed=seed)
+
+
+def _present(prompts: pl.DataFrame, values: str | pl.Expr) -> tuple[Floats, NDArray[np.integer]]:
+    column = prompts[values] if isinstance(values, str) else prompts.select(values).to_series()
+    numbers = column.cast(pl.Float64).to_numpy()
+    present = ~np.isnan(numbers)
+    return numbers[present], prompts["cluster"].to_numpy()[present]
