@@ -3,6 +3,7 @@
 from typing import Any
 
 from ebstar.stats.correlation import partial_correlation, spearman
+from ebstar.stats.lifecycle import association_test, decoupling_test, lead_test, shift_test
 from ebstar.stats.means import cohens_d, hedges_g, mean, welch
 from ebstar.stats.planning import adjust, power
 from ebstar.stats.proportions import binomial, mcnemar, wilson
@@ -15,15 +16,19 @@ __all__ = [
     "Result",
     "adjust",
     "analyse",
+    "association_test",
     "binomial",
     "block_permutation",
     "cluster_bootstrap",
     "cohens_d",
+    "decoupling_test",
     "hedges_g",
+    "lead_test",
     "mcnemar",
     "mean",
     "partial_correlation",
     "power",
+    "shift_test",
     "sign_flip",
     "spearman",
     "welch",

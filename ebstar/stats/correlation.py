@@ -102,7 +102,11 @@ def centred_ranks(values: Floats) -> Floats:
     scale = np.abs(values).max(axis=-1, keepdims=True)
     # A power of ten, so that short decimals land far from where rounding could part them.
     unit = 10.0 ** np.ceil(np.log10(np.where(scale > 0, scale, 1)))
-    return 2 * stats.rankdata(np.round(values / unit, TIE_DECIMALS + 1), axis=-1) - (values.shape[-1] + 1)
+    values = np.round(values / unit, TIE_DECIMALS + 1)
+    if values.ndim > 1:
+        return 2 * stats.rankdata(values, axis=-1) - (values.shape[-1] + 1)
+    ordered = np.sort(values)  # ten times quicker than rankdata on one short series
+    return ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - float(len(values))
 
 
 def standardised(values: Floats) -> Floats:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -15,6 +15,7 @@ RESAMPLES = 9999
 EXACT_PERMUTATIONS = 9  # 9! = 362,880 orders
 EXACT_FLIPS = 16  # 2^16 = 65,536 patterns
 _BATCH_CELLS = 1_000_000
+_Draw = Callable[[np.random.Generator, int, int], NDArray]
 
 
 @dataclass(frozen=True)
@@ -55,7 +56,7 @@ def permutation_null(
 ) -> Null:
     """`statistic` maps orders of 0..n-1, one a row, to its values."""
     if n <= EXACT_PERMUTATIONS:
-        return Null(statistic(_all_orders(n)), exact=True)
+        return Null(statistic(all_orders(n)), exact=True)
     return Null(np.concatenate([statistic(orders) for orders in random_orders(n, resamples, seed)]), False)
 
 
@@ -67,22 +68,15 @@ def sign_flip_null(values: Floats, *, resamples: int, seed: int) -> Null:
         for value in moving:
             sums = np.concatenate([sums + value, sums - value])
         return Null(sums / len(values), exact=True)
-    rng = generator(seed)
-    batches = [
-        np.einsum("ri,i->r", rng.integers(0, 2, (size, len(moving)), dtype=np.int8), 2 * moving)
-        for size in batch_sizes(resamples, len(moving))
+    sums = [
+        np.einsum("ri,i->r", signs, moving) for signs in _batches(_draw_signs, len(moving), resamples, seed)
     ]
-    return Null((np.concatenate(batches) - moving.sum()) / len(values), exact=False)
+    return Null(np.concatenate(sums) / len(values), exact=False)
 
 
-def random_orders(n: int, resamples: int, seed: int) -> Iterator[NDArray[np.integer]]:
-    """Random orders of 0..n-1, in batches of bounded size."""
-    if n * resamples <= _BATCH_CELLS:
-        yield _kept_orders(n, resamples, seed)
-        return
-    rng = generator(seed)
-    for size in batch_sizes(resamples, n):
-        yield rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
+def random_orders(n: int, resamples: int, seed: int) -> Iterable[NDArray[np.integer]]:
+    """Random orders of 0..n-1, one a row, in batches of bounded size."""
+    return _batches(_draw_orders, n, resamples, seed)
 
 
 def batch_sizes(resamples: int, width: int) -> list[int]:
@@ -97,13 +91,28 @@ def generator(seed: int) -> np.random.Generator:
 
 
 @lru_cache(maxsize=EXACT_PERMUTATIONS)
-def _all_orders(n: int) -> NDArray[np.integer]:
+def all_orders(n: int) -> NDArray[np.integer]:
     flat = itertools.chain.from_iterable(itertools.permutations(range(n)))
     return np.fromiter(flat, dtype=np.int8).reshape(-1, n)
 
 
-@lru_cache(maxsize=4)
-def _kept_orders(n: int, resamples: int, seed: int) -> NDArray[np.integer]:
-    """An analysis tests many columns of one length, and drawing the orders is most of the work."""
-    check_count("resamples", resamples, least=1)
-    return generator(seed).permuted(np.tile(np.arange(n), (resamples, 1)), axis=1)
+def _draw_orders(rng: np.random.Generator, size: int, n: int) -> NDArray[np.integer]:
+    return rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
+
+
+def _draw_signs(rng: np.random.Generator, size: int, n: int) -> Floats:
+    return rng.integers(0, 2, (size, n), dtype=np.int8) * 2.0 - 1
+
+
+def _batches(draw: _Draw, n: int, resamples: int, seed: int) -> Iterable[NDArray]:
+    sizes = batch_sizes(resamples, n)
+    if len(sizes) == 1:
+        return [_kept(draw, n, resamples, seed)]
+    rng = generator(seed)
+    return (draw(rng, size, n) for size in sizes)
+
+
+@lru_cache(maxsize=32)
+def _kept(draw: _Draw, n: int, resamples: int, seed: int) -> NDArray:
+    """An analysis tests many columns of one length, and drawing is most of the work."""
+    return draw(generator(seed), resamples, n)

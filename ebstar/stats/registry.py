@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 
 from ebstar.errors import InputError, MissingDataError
-from ebstar.stats.selection import Names, as_names, select
+from ebstar.stats.selection import Names, Selection, as_names, select
 from ebstar.store.warehouse import WarehouseLike
 
 log = logging.getLogger(__name__)
@@ -61,9 +61,9 @@ def analyse(
         raise InputError(f"The setting {unused[0]!r} does not apply to {', '.join(functions)}.")
     data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
     tables = []
-    for name, function in functions.items():
+    for name in functions:
         try:
-            tables.append(function(data, **{k: v for k, v in settings.items() if k in takes[name]}))
+            tables.append(run(data, name, **settings))
         except MissingDataError as error:
             if named:
                 raise
@@ -71,3 +71,11 @@ def analyse(
     if not tables:
         raise data.missing("results that any analysis can use")
     return pl.concat(tables)
+
+
+def run(data: Selection, name: str, **settings: Any) -> pl.DataFrame:
+    """One analysis with those of `settings` that it takes, computed once for a selection."""
+    function = analysis_named(name)
+    defaults = {key: parameter.default for key, parameter in inspect.signature(function).parameters.items()}
+    taken = {key: value for key, value in settings.items() if key in defaults}
+    return data.keep((name, repr(defaults | taken)), lambda: function(data, **taken))

@@ -1,0 +1,221 @@
+"""Do binding and behaviour go together, between terms and over training? (C1-A, C4-A, Tables 5 to 7)"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.correlation import spearman
+from ebstar.stats.lifecycle import association_test, shift_test
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.pooling import with_pooled_models
+from ebstar.stats.result import Floats, Result, check_choice
+from ebstar.stats.selection import Names, select
+from ebstar.stats.tidy import Rows
+from ebstar.stats.trajectories import (
+    BEHAVIOURS,
+    Mask,
+    Trajectory,
+    Window,
+    check_windows,
+    trajectories,
+)
+from ebstar.store.warehouse import WarehouseLike
+
+_LIFELONG = pl.col("step").is_null()
+HEADLINE = (
+    pl.when(_LIFELONG.any().over("model", "prompt_set"))
+    .then(_LIFELONG & (pl.col("quantity") != "rho_pooled_prompts") & pl.col("group").ne_missing("middle"))
+    .otherwise(True)
+)
+
+
+def association(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    behaviour: str = "task-mean",
+    pool: Names = None,
+    early: Window = None,
+    middle: Window = None,
+    late: Window = None,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """Spearman correlations of EB* and behaviour, for each model and for models that share their steps.
+
+    - `rho_terms`, `rho_changes`: between terms, at a step and on the change from the step before.
+    - `rho_pooled`: over terms x checkpoints, in the window that `group` names, or in all of training.
+      `rho_pooled_prompts` has a row for each generation prompt instead, which gives the paper's n.
+      With a `term`, both are that term's own (Table 6).
+    - `rho_shift`: late minus early.
+    - `rho_prompts`, `rho_checkpoints`: over prompts x checkpoints, and over checkpoint means (Table 7).
+
+    A window is a first and a last step. By default the trained checkpoints are split 2:2:3, as the paper's
+    are. The sets in `pool` count as one, a repeated term coming from the last.
+    """
+    check_windows(early=early, middle=middle, late=late)
+    check_choice("behaviour", behaviour, BEHAVIOURS)
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    rows, found = Rows("association", data), False
+    for path in with_pooled_models(trajectories(data, pool, least=1)):
+        if (scores := path.behaviour(behaviour)) is None:
+            continue
+        found = True
+        here = rows.at(**path.labels, procedure="published")
+        tests = _Tests(here, path, behaviour, scores, _Prompts.of(path, scores), resamples, seed)
+        tests.add_steps()
+        if len(path.steps) > 1:
+            tests.add_windows(_windows(path, early, middle, late))
+            tests.add_lifelong()
+    if not found:
+        raise data.missing(f"{behaviour} scores of terms with binding")
+    return rows.frame()
+
+
+@dataclass(frozen=True)
+class _Prompts:
+    """A trajectory's prompts with a measured span. `term` and `step` are positions in its arrays."""
+
+    term: np.ndarray
+    step: np.ndarray
+    binding: Floats
+    score: Floats
+    term_score: Floats
+    generation: Mask
+
+    @classmethod
+    def of(cls, path: Trajectory, scores: Floats) -> "_Prompts":
+        inside = pl.col("term").is_in(path.terms) & pl.col("step").is_in(path.steps.tolist())
+        rows = path.prompts.filter(inside).drop_nulls("eb_star")
+        term = rows["term"].cast(pl.Enum(path.terms)).to_physical().to_numpy()
+        step = path.steps.searchsorted(rows["step"].to_numpy())
+        values = (
+            rows["eb_star"].to_numpy(),
+            rows["score"].to_numpy(),
+            scores[rows["run"].to_numpy(), term, step],
+        )
+        return cls(term, step, *values, (rows["task"] == "generation").to_numpy())
+
+
+@dataclass(frozen=True)
+class _Tests:
+    rows: Rows
+    path: Trajectory
+    definition: str
+    scores: Floats
+    prompts: _Prompts
+    resamples: int
+    seed: int
+
+    def add_steps(self) -> None:
+        e, b = self.path.binding, self.scores
+        changes = np.diff(e), np.diff(b)
+        for k, step in enumerate(self.path.steps):
+            here = self.rows.at(step=step)
+            self._add_both(here, "rho_terms", e[..., k : k + 1], b[..., k : k + 1], "steps")
+            if k:
+                self._add_both(here, "rho_changes", *(change[..., k - 1 : k] for change in changes), "steps")
+
+    def add_windows(self, windows: dict[str, Mask]) -> None:
+        e, b, trained = self.path.binding, self.scores, self.path.variants["trained"]
+        for name, window in windows.items():
+            # Only a chosen window can hold step 0, so only then do the two variants differ.
+            variants = self.path.variants if (window & ~trained).any() else {"trained": trained}
+            for variant, kept in variants.items():
+                here = self.rows.at(group=name, checkpoints=variant)
+                self._add_pooled(here, window & kept, variant, f"windows, {variant}")
+        early, late = windows["early"] & trained, windows["late"] & trained
+        shift = shift_test(e, b, early=early, late=late)
+        here = self.rows.at(
+            procedure="calibrated", checkpoints="trained", unit="term", excluded=self.path.excluded
+        )
+        self._add(here, "rho_shift", shift, f"{self.path.span(early)} against {self.path.span(late)}")
+
+    def add_lifelong(self) -> None:
+        e, b, prompts = self.path.binding, self.scores, self.prompts
+        for variant, kept in self.path.variants.items():
+            here = self.rows.at(checkpoints=variant)
+            if self.path.runs == 1:
+                self._add_table_7(here, kept)
+            self._add_pooled(here, kept, variant, None)
+            generated = np.flatnonzero(prompts.generation & kept[prompts.step])
+            generated = generated[np.argsort(prompts.term[generated], kind="stable")]
+            by_term = np.split(
+                generated, prompts.term[generated].searchsorted(np.arange(1, len(self.path.terms)))
+            )
+            for t, (term, own) in enumerate(zip(self.path.terms, by_term, strict=True)):
+                one = here.at(term=term, unit=self._unit("checkpoint"))
+                self._add(one, "rho_pooled", _by_t(e[:, t, kept], b[:, t, kept]), among=f"terms, {variant}")
+                if len(generated):
+                    result = _by_t(prompts.binding[own], prompts.term_score[own])
+                    one = one.at(unit=self._unit("generation prompt x checkpoint"))
+                    self._add(one, "rho_pooled_prompts", result, among=f"terms, {variant}")
+
+    def _add_table_7(self, rows: Rows, kept: Mask) -> None:
+        prompts = self.prompts
+        inside = kept[prompts.step]
+        scored = inside & ~np.isnan(prompts.score)
+        over_prompts = _by_t(prompts.binding[scored], prompts.score[scored])
+        rows.add("rho_prompts", over_prompts, unit="prompt x checkpoint", excluded=(inside & ~scored).sum())
+        binding = np.bincount(prompts.step, prompts.binding) / np.bincount(prompts.step)
+        behaviour = self.path.overall(self.definition)
+        result = spearman(binding[kept], behaviour[kept], resamples=self.resamples, seed=self.seed)
+        self._add(rows.at(unit="checkpoint"), "rho_checkpoints", result)
+
+    def _add_pooled(self, rows: Rows, window: Mask, variant: str, among: str | None) -> None:
+        e, b, span = self.path.binding[..., window], self.scores[..., window], self.path.span(window)
+        self._add_both(rows, "rho_pooled", e, b, among, span, calibrate=variant == "trained")
+        chosen = self.prompts.generation & window[self.prompts.step]
+        if chosen.any():
+            result = _by_t(self.prompts.binding[chosen], self.prompts.term_score[chosen])
+            rows = rows.at(unit=self._unit("generation prompt x checkpoint"))
+            self._add(rows, "rho_pooled_prompts", result, span, among)
+
+    def _add_both(
+        self,
+        rows: Rows,
+        quantity: str,
+        e: Floats,
+        b: Floats,
+        among: str | None,
+        span: str | None = None,
+        *,
+        calibrate: bool = True,
+    ) -> None:
+        unit = self._unit("term x checkpoint" if span else "term")
+        excluded = self.path.excluded * self.path.runs * e.shape[-1]
+        self._add(rows.at(unit=unit, excluded=excluded), quantity, _by_t(e, b), span, among)
+        if calibrate:
+            rows = rows.at(procedure="calibrated", unit="term", excluded=self.path.excluded)
+            result = association_test(e, b, resamples=self.resamples, seed=self.seed)
+            self._add(rows, quantity, result, span, among and f"{among}, calibrated")
+
+    def _add(
+        self, rows: Rows, quantity: str, result: Result, span: str | None = None, among: str | None = None
+    ) -> None:
+        method = "; ".join(filter(None, [result.method, span, self.path.describe(self.definition)]))
+        family = among and f"{quantity} across {among}, {self.path.model}, {self.path.prompt_set}"
+        rows.add(quantity, result, method=method, family=family)
+
+    def _unit(self, unit: str) -> str:
+        return f"{unit} x model" if self.path.runs > 1 else unit
+
+
+def _by_t(x: Floats, y: Floats) -> Result:
+    return spearman(x.ravel(), y.ravel(), method="t")
+
+
+def _windows(path: Trajectory, early: Window, middle: Window, late: Window) -> dict[str, Mask]:
+    """A default window gives way to a chosen one."""
+    trained = path.variants["trained"]
+    n = trained.sum()
+    ends = [max(1, round(2 * n / 7)), min(round(4 * n / 7), n - 1)]
+    part = np.searchsorted(np.maximum.accumulate(ends), trained.cumsum())
+    chosen = {"early": early, "middle": middle, "late": late}
+    taken = np.any([path.within(window, np.zeros_like(trained)) for window in chosen.values()], axis=0)
+    return {
+        name: path.within(at, trained & ~taken & (part == i)) for i, (name, at) in enumerate(chosen.items())
+    }

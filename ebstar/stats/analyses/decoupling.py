@@ -1,0 +1,101 @@
+"""Does the coupling of a term's binding and behaviour fade in training? (C4-B)"""
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.correlation import spearman_rows
+from ebstar.stats.lifecycle import LEAST_WINDOW, decoupling_scores, decoupling_test, halves
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.per_term import add_scores, add_terms, each_series, family, mean_of_terms, share_of_terms
+from ebstar.stats.published import chance_positive, strictly_decoupled
+from ebstar.stats.result import Floats, undefined
+from ebstar.stats.selection import Names, select
+from ebstar.stats.tidy import Rows
+from ebstar.stats.trajectories import Mask, Trajectory, Window, check_windows
+from ebstar.store.warehouse import WarehouseLike
+
+HEADLINE = pl.col("quantity").is_in(["strict_share", "strict_chance", "decoupling"])
+
+
+def decoupling(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    behaviour: Names = None,
+    pool: Names = None,
+    early: Window = None,
+    late: Window = None,
+    nulls: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """`strict_share` as published, from each term's `rho_early` and `rho_late`; the `strict_chance` of that
+    share; and the calibrated `decoupling`.
+
+    A window is a first and a last step; by default the first and the last half of the checkpoints.
+    `behaviour`, `pool` and `nulls` are as in `lead_lag`.
+    """
+    check_windows(early=early, late=late)
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    rows = Rows("decoupling", data)
+    for here, path, definition, scores in each_series(rows, data, pool, behaviour):
+        trained = path.variants["trained"]
+        first, last = _windows(path, path.variants["all"], early, late)
+        for variant, kept in path.variants.items():
+            published = here.at(procedure="published", checkpoints=variant)
+            _add_published(published, path, definition, scores, first & kept, last & kept, seed)
+        first, last = _windows(path, trained, early, late)
+        arrays = path.binding[..., trained], scores[..., trained]
+        windows = {"early": first[trained], "late": last[trained]}
+        result = decoupling_test(*arrays, **windows, resamples=resamples, seed=seed)
+        calibrated = here.at(family=family(path, "calibrated decoupling", definition))
+        what = f"{path.span(first)} against {path.span(last)}; {path.describe(definition)}"
+        term_scores = decoupling_scores(*arrays, **windows) if result.estimate is not None else None
+        add_scores(
+            calibrated, path, "decoupling", result, what, term_scores, (resamples, seed) if nulls else None
+        )
+    return rows.frame()
+
+
+def _windows(path: Trajectory, among: Mask, early: Window, late: Window) -> tuple[Mask, Mask]:
+    """A default window gives way to a chosen one."""
+    positions = np.flatnonzero(among)
+    first, last = (np.isin(np.arange(len(among)), positions[half]) for half in halves(len(positions)))
+    first, last = path.within(early, first) & among, path.within(late, last) & among
+    return (first & ~last, last) if early is None else (first, last & ~first)
+
+
+def _add_published(
+    rows: Rows, path: Trajectory, definition: str, scores: Floats, first: Mask, last: Mask, seed: int
+) -> None:
+    what = f"{path.span(first)} against {path.span(last)}; {path.describe(definition)}"
+    if min(first.sum(), last.sum()) < LEAST_WINDOW:
+        reason = f"needs at least {LEAST_WINDOW} checkpoints in each window"
+        rows.add("strict_share", undefined(0, what, reason), excluded=path.excluded + len(path.terms))
+        return
+    before, after = (spearman_rows(path.binding[..., at], scores[..., at]) for at in (first, last))
+    strict = strictly_decoupled(before, after)
+    usable = ~np.isnan(strict)
+    share_of_terms(rows, path, "strict_share", strict, what)
+    positive = [
+        chance_positive(
+            path.binding[usable][:, at], scores[usable][:, at], fixed=int(0 in path.steps[at]), seed=seed
+        )
+        for at in (first, last)
+    ]
+    chance = np.full(strict.shape, np.nan)
+    chance[usable] = positive[0] * (1 - positive[1])
+    method = "share expected with the trained checkpoints shuffled within each window"
+    exact = {"method": f"{method}; {what}", "ci_low": None, "ci_high": None, "reason": None}
+    if usable.any():
+        mean_of_terms(rows.at(procedure="descriptive"), path, "strict_chance", chance, what, **exact)
+    attenuated = np.where(usable, (before > 0) & (after < before / 2), np.nan)
+    share_of_terms(rows, path, "attenuated_share", attenuated, what)
+    mean_of_terms(rows, path, "rho_early", np.where(usable, before, np.nan), what)
+    mean_of_terms(rows, path, "rho_late", np.where(usable, after, np.nan), what)
+    rows = rows.at(unit="checkpoint", method=f"Spearman; {what}")
+    add_terms(rows.at(n=first.sum()), path, {"rho_early": before})
+    add_terms(rows.at(n=last.sum()), path, {"rho_late": after})
+    add_terms(rows.at(n=(first | last).sum()), path, {"strict": strict})

@@ -1,0 +1,76 @@
+"""Does a term's binding move before its behaviour? (C1-B)"""
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.lifecycle import lead_scores, lead_test
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.per_term import add_scores, add_terms, each_series, family, mean_of_terms, share_of_terms
+from ebstar.stats.published import cross_lags
+from ebstar.stats.result import Floats, undefined
+from ebstar.stats.selection import Names, select
+from ebstar.stats.tidy import Rows
+from ebstar.stats.trajectories import Trajectory
+from ebstar.store.warehouse import WarehouseLike
+
+_LEAST_CHECKPOINTS = 4
+HEADLINE = pl.col("quantity").is_in(["lead_share", "lead"])
+
+
+def lead_lag(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    behaviour: Names = None,
+    pool: Names = None,
+    nulls: bool = False,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """`lead_share` as published, from each term's `r_forward` and `r_backward`; and the calibrated `lead`.
+
+    `group` names the behaviour: `prompt-mean` and `task-mean` unless `behaviour` chooses. The sets in `pool`
+    count as one, a repeated term coming from the last. `nulls` adds `lead_null`: evenly spaced quantiles of
+    the calibrated test's null distribution.
+    """
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    rows = Rows("lead-lag", data)
+    for here, path, definition, scores in each_series(rows, data, pool, behaviour):
+        for variant, kept in path.variants.items():
+            published = here.at(procedure="published", checkpoints=variant)
+            published = published.at(family=family(path, "published lead", definition, variant))
+            _add_published(published, path, definition, path.binding[..., kept], scores[..., kept])
+        e, b = (series[..., path.variants["trained"]] for series in (path.binding, scores))
+        result = lead_test(e, b, resamples=resamples, seed=seed)
+        calibrated = here.at(family=family(path, "calibrated lead", definition))
+        term_scores = lead_scores(e, b) if result.estimate is not None else None
+        what = path.describe(definition)
+        add_scores(calibrated, path, "lead", result, what, term_scores, (resamples, seed) if nulls else None)
+    return rows.frame()
+
+
+def _add_published(rows: Rows, path: Trajectory, definition: str, e: Floats, b: Floats) -> None:
+    what = path.describe(definition)
+    if e.shape[-1] < _LEAST_CHECKPOINTS:
+        reason = f"needs at least {_LEAST_CHECKPOINTS} checkpoints"
+        rows.add(
+            "lead_share",
+            undefined(0, "exact binomial test", reason),
+            excluded=path.excluded + len(path.terms),
+        )
+        return
+    forward, backward = cross_lags(e, b)
+    difference = forward - backward
+    leads = np.where(np.isnan(difference), np.nan, difference > 0)
+    share_of_terms(rows, path, "lead_share", leads, what, alternative="greater")
+    if path.runs > 1:
+        votes = 2 * np.nansum(leads, axis=0) > np.isfinite(leads).sum(axis=0)
+        majority = np.where(np.isnan(leads).all(axis=0), np.nan, votes)[None]
+        share_of_terms(rows, path, "majority_lead_share", majority, what, alternative="greater")
+    mean_of_terms(rows, path, "lead_difference", difference, what, bound=2)
+    columns = {"r_forward": forward, "r_backward": backward, "lead_difference": difference, "leads": leads}
+    add_terms(
+        rows.at(n=e.shape[-1] - 1, unit="checkpoint pair", method=f"lag-one Pearson; {what}"), path, columns
+    )

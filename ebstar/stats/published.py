@@ -1,0 +1,35 @@
+"""The paper's per-term lifecycle statistics, on arrays whose last axis is the checkpoint."""
+
+import numpy as np
+
+from ebstar.stats.correlation import centred_ranks, pearson_rows
+from ebstar.stats.null import all_orders, random_orders
+from ebstar.stats.result import Floats
+
+_EXACT_WINDOW = 6
+_ORDERS = 999
+
+
+def cross_lags(binding: Floats, behaviour: Floats) -> tuple[Floats, Floats]:
+    """C1-B: Pearson's r of binding with the next behaviour, and of behaviour with the next binding."""
+    return pearson_rows(binding[..., :-1], behaviour[..., 1:]), pearson_rows(
+        behaviour[..., :-1], binding[..., 1:]
+    )
+
+
+def strictly_decoupled(rho_early: Floats, rho_late: Floats) -> Floats:
+    """C4-B: 1 where a positive correlation is gone later, else 0; NaN where either is undefined."""
+    return np.where(np.isnan(rho_early + rho_late), np.nan, (rho_early > 0) & (rho_late <= 0))
+
+
+def chance_positive(binding: Floats, behaviour: Floats, *, fixed: int, seed: int) -> Floats:
+    """How often each row's Spearman is positive when all but its first `fixed` behaviours are shuffled."""
+    free = binding.shape[-1] - fixed
+    orders = (
+        all_orders(free)
+        if free <= _EXACT_WINDOW
+        else np.concatenate(list(random_orders(free, _ORDERS, seed)))
+    )
+    orders = np.hstack([np.tile(np.arange(fixed), (len(orders), 1)), orders + fixed])
+    pairs = zip(centred_ranks(binding), centred_ranks(behaviour), strict=True)
+    return np.array([(b[orders] @ a > 0).mean() for a, b in pairs])

@@ -1,0 +1,61 @@
+"""Each real term's mean binding and behaviour at each checkpoint."""
+
+import polars as pl
+
+from ebstar.stats.selection import CHECKPOINT, PROMPT, Selection, stable_mean
+
+TASKS = ("recognition", "generation")
+TERM = [*CHECKPOINT, "term"]
+
+
+def prompt_rows(data: Selection) -> pl.DataFrame:
+    """A row for each prompt of a real term: its task, EB*, best layer and baseline score.
+
+    `bound` and `scored` say whether a measurement was attempted, so that a null can be counted as left out.
+    """
+    return data.keep("prompt rows", lambda: _prompt_rows(data))
+
+
+def term_means(data: Selection) -> pl.DataFrame:
+    """`eb_star`, `recognition` and `generation` by term, each with `n_*` prompts and `null_*` left out."""
+    return data.keep("term means", lambda: _term_means(data))
+
+
+def _prompt_rows(data: Selection) -> pl.DataFrame:
+    real = pl.col("control_group").fill_null("real") == "real"
+    prompts = data.read("prompts", "task", "control_group").filter(real).drop("control_group")
+    binding = data.read("binding", "eb_star", "best_layer", "flag").with_columns(bound=True)
+    scores = data.read("scores", "score", "flag").filter(condition="baseline")
+    scores = scores.select(*PROMPT, "score", score_flag="flag", scored=True)
+    rows = prompts.join(binding, on=PROMPT, how="left").join(scores, on=PROMPT, how="left")
+    flagged = pl.coalesce("flag", "score_flag").is_not_null()
+    rows = rows.with_columns(pl.col("bound", "scored").fill_null(False), flagged=flagged)
+    return rows.filter(pl.col("bound") | pl.col("scored")).drop("flag", "score_flag").sort(PROMPT)
+
+
+def _term_means(data: Selection) -> pl.DataFrame:
+    measures = {"eb_star": (pl.col("eb_star"), pl.col("bound"))}
+    for task in TASKS:
+        asked = pl.col("task") == task
+        measures[task] = pl.when(asked).then("score"), asked & pl.col("scored")
+    columns = [pl.col("flagged").sum()]
+    for name, (value, attempted) in measures.items():
+        columns += [
+            stable_mean(value).alias(name),
+            value.count().cast(pl.Int64).alias(f"n_{name}"),
+            (attempted & value.is_null()).sum().cast(pl.Int64).alias(f"null_{name}"),
+        ]
+    means = prompt_rows(data).group_by(TERM).agg(columns)
+    # Some of the authors' files give behaviour only as a mean for each term.
+    totals = data.read("totals", "score", "n_prompts").filter(
+        pl.col("term").is_not_null(), experiment="behaviour"
+    )
+    for task in TASKS:
+        released = totals.filter(task=task).select(*TERM, "score", "n_prompts")
+        means = means.join(released, on=TERM, how="full", coalesce=True)
+        count = pl.when(pl.col(task).is_null() & pl.col("score").is_not_null())
+        means = means.with_columns(
+            pl.coalesce(task, "score").alias(task),
+            count.then(pl.col("n_prompts").fill_null(1)).otherwise(f"n_{task}").alias(f"n_{task}"),
+        ).drop("score", "n_prompts")
+    return means.with_columns(pl.col("^(n|null)_.*$", "flagged").fill_null(0)).sort(TERM)
