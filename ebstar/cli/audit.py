@@ -1,5 +1,46 @@
-"""Commands."""
+"""`ebstar audit`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from ebstar.cli.options import WarehouseOption
+
 app = typer.Typer()
+
+
+@app.command()
+def audit(
+    claims: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[CLAIMS]...",
+            help="YAML or CSV files of claims, or folders of them. Default: those of the binding paper.",
+        ),
+    ] = None,
+    warehouse: WarehouseOption = None,
+    format: Annotated[str, typer.Option(help="table, json, csv, markdown or latex.")] = "table",
+    detail: Annotated[bool, typer.Option("--detail", help="List every check in the table format.")] = False,
+    summary: Annotated[
+        bool, typer.Option("--summary", help="Give one row of counts for each topic.")
+    ] = False,
+    exit_zero: Annotated[
+        bool, typer.Option("--exit-zero", help="Exit 0 even if there are findings.")
+    ] = False,
+) -> None:
+    """Check the numbers that a paper prints. Exits 1 if any is inconsistent or impossible."""
+    from ebstar import audit as layer
+    from ebstar.audit.digest import digest
+    from ebstar.audit.outcome import FINDINGS
+    from ebstar.formats import check_format, render
+
+    check_format(format)
+    results = layer.audit(claims or None, warehouse=warehouse)
+    if summary:
+        sys.stdout.write(render(layer.summarise(results), format))
+    else:
+        sys.stdout.write(digest(results, detail=detail) if format == "table" else render(results, format))
+    if results["verdict"].is_in(FINDINGS).any() and not exit_zero:
+        raise typer.Exit(1)

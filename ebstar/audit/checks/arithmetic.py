@@ -1,0 +1,173 @@
+"""Numbers that follow from other printed numbers."""
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import product
+
+from scipy import special
+
+from ebstar.audit.checks.significance import successes
+from ebstar.audit.inputs import Impossible, Inputs, Reading, Unchecked, in_units
+from ebstar.audit.printed import WIDEST, Printed, Span
+
+BOUNDS = {**dict.fromkeys(["low", "lower"], "low"), **dict.fromkeys(["high", "upper"], "high")}
+
+
+def same(inputs: Inputs) -> Iterator[Reading]:
+    reading = Reading(inputs.span("value"), "both are roundings of one number")
+    yield from in_units(reading, inputs.reported, [inputs.printed("value")])
+
+
+def proportion(inputs: Inputs) -> Iterator[Reading]:
+    if "k" in inputs:
+        k, n = successes(inputs)
+        yield from in_units(Reading(Span.of(k / n), f"{k}/{n}"), inputs.reported)
+        return
+    n, reported = inputs.count("n", least=1), inputs.reported
+    for unit in in_units(Reading(Span(1, 1), ""), reported):
+        target = reported.span(inputs.rounding).times(1 / unit.span.low).clip(0, 1)
+        k = round(n * sum(target) / 2)
+        yield Reading(unit.span.times(k / n), f"{k}/{n} is the nearest count{unit.assumption}")
+
+
+def proportion_has_gaps(inputs: Inputs) -> bool:
+    """Whether some number with these digits would fail."""
+    reported = inputs.reported
+    unit = reported.unit / 100 if reported.value > 1 else reported.unit
+    return inputs.count("n") * unit * WIDEST < 1
+
+
+def mean(inputs: Inputs) -> Iterator[Reading]:
+    size = len(inputs.texts("values"))
+    if "weights" not in inputs:
+        return _combine(inputs, lambda ends: math.fsum(ends) / size, f"unweighted mean of {size} values")
+    weights = [weight.value for weight in inputs.printed_list("weights")]
+    if len(weights) != size or min(weights) < 0 or not sum(weights):
+        raise ValueError(f"weights must be {size} numbers, one for each value, positive or zero")
+
+    def weighted(ends: Iterable[float]) -> float:
+        return math.fsum(w * end for w, end in zip(weights, ends, strict=True) if w) / sum(weights)
+
+    return _combine(inputs, weighted, f"weighted mean of {size} values")
+
+
+def total(inputs: Inputs) -> Iterator[Reading]:
+    return _combine(inputs, math.fsum, "sum of the values")
+
+
+def smallest(inputs: Inputs) -> Iterator[Reading]:
+    return _combine(inputs, min, "smallest of the values")
+
+
+def largest(inputs: Inputs) -> Iterator[Reading]:
+    return _combine(inputs, max, "largest of the values")
+
+
+def multiplied(inputs: Inputs) -> Iterator[Reading]:
+    counts = inputs.counts("counts")
+    yield Reading(Span.of(math.prod(map(float, counts))), " × ".join(map(str, counts)))
+
+
+def difference(inputs: Inputs) -> Iterator[Reading]:
+    a, b = given = _in_one_unit([inputs.printed("a"), inputs.printed("b")])
+    gap = a.span(inputs.rounding).minus(b.span(inputs.rounding))
+    readings = _either_sign(gap, "a − b", inputs.reported)
+    if inputs.choice("sign", {"either": "either"}):
+        readings[1] = Reading(gap.times(-1), "b − a, as the sign is left open")
+    for reading in readings:
+        yield from in_units(reading, inputs.reported, given)
+
+
+def ratio(inputs: Inputs) -> Iterator[Reading]:
+    yield from in_units(Reading(_quotient(inputs, "a", "b"), "a / b"), inputs.reported)
+
+
+def relative_change(inputs: Inputs) -> Iterator[Reading]:
+    change = _quotient(inputs, "after", "before").minus(Span(1, 1))
+    readings = _either_sign(change, "(after − before) / before", inputs.reported)
+    if inputs.printed("before").value < 0:
+        readings.append(Reading(change.times(-1), "(after − before) / |before|"))
+    for reading in readings:
+        yield from in_units(reading, inputs.reported)
+
+
+def wilson(inputs: Inputs) -> Iterator[Reading]:
+    """One bound. A claim that prints both is judged one bound at a time."""
+    k, n = successes(inputs)
+    confidence = inputs.probability("confidence", 0.95)
+    bound = inputs.choice("bound", BOUNDS)
+    exact_z = float(special.ndtri((1 + confidence) / 2))
+    for correction, name in ((0.0, "Wilson"), (0.5, "continuity-corrected Wilson")):
+        for side in [bound] if bound else ["low", "high"]:
+            sign = -1 if side == "low" else 1
+            ends = [_score_bound(k + sign * correction, n, sign * z) for z in (exact_z, round(exact_z, 2))]
+            reading = Reading(Span.of(*ends), f"{side} end of the {confidence:.4g} {name} interval")
+            yield from in_units(reading, inputs.reported)
+
+
+def cohens_d(inputs: Inputs) -> Iterator[Reading]:
+    gap = inputs.span("mean1").minus(inputs.span("mean2"))
+    first, second = inputs.span("sd1"), inputs.span("sd2")
+    if min(first.high, second.high) < 0:
+        raise Impossible("a standard deviation cannot be negative")
+    if "n1" not in inputs or "n2" not in inputs:
+        raise Unchecked("The pooled standard deviation needs both group sizes, n1 and n2.")
+    n1, n2 = inputs.count("n1", least=2), inputs.count("n2", least=2)
+    freedom = n1 + n2 - 2
+    spreads = {
+        "pooled SD": ((n1 - 1) / freedom, (n2 - 1) / freedom),
+        "pooled SD, from SDs that divide by n": (n1 / freedom, n2 / freedom),
+        "SD pooled over n1 + n2": ((n1 - 1) / (n1 + n2), (n2 - 1) / (n1 + n2)),
+        "SDs weighted by group size": (n1 / (n1 + n2), n2 / (n1 + n2)),
+        "root mean square of the SDs": (0.5, 0.5),
+    }
+    corners = list(product(first.clip(0, 1e100), second.clip(0, 1e100)))
+    effects = {
+        name: gap.over(Span.of(*(math.sqrt(w1 * a * a + w2 * b * b) for a, b in corners)))
+        for name, (w1, w2) in spreads.items()
+    }
+    effects["pooled SD, with Hedges' correction"] = effects["pooled SD"].times(1 - 3 / (4 * freedom - 1))
+    for name, effect in effects.items():
+        yield from _either_sign(effect, f"independent groups, {name}", inputs.reported)
+
+
+def _score_bound(k: float, n: int, z: float) -> float:
+    """The Wilson bound, for a count that a continuity correction may have made fractional."""
+    if not 0 <= k <= n:
+        return float(k > n)
+    return (k + z * z / 2 + z * math.sqrt(k * (n - k) / n + z * z / 4)) / (n + z * z)
+
+
+def _combine(inputs: Inputs, rising: Callable[[Iterable[float]], float], name: str) -> Iterator[Reading]:
+    """`rising` never falls when one value rises, so its extremes are at the ends of the intervals."""
+    given = _in_one_unit(inputs.printed_list("values"))
+    lows, highs = zip(*(number.span(inputs.rounding) for number in given), strict=True)
+    return in_units(Reading(Span(rising(lows), rising(highs)), name), inputs.reported, given)
+
+
+def _quotient(inputs: Inputs, top: str, bottom: str) -> Span:
+    a, b = _in_one_unit([inputs.printed(top), inputs.printed(bottom)])
+    quotient = a.span(inputs.rounding).over(b.span(inputs.rounding))
+    if math.isinf(quotient.high):
+        raise Unchecked(f"As printed, {top} / {bottom} has no bound. More digits of both would settle it.")
+    return quotient
+
+
+def _either_sign(span: Span, name: str, reported: Printed) -> list[Reading]:
+    """A number printed with no sign may be a size, as in "falls by 16.7 points"."""
+    if reported.signed:
+        return [Reading(span, name), Reading(span.times(-1), "the opposite sign", allowed=False)]
+    return [Reading(span, name), Reading(span.times(-1), f"{name}, printed without its sign")]
+
+
+def _in_one_unit(numbers: list[Printed]) -> list[Printed]:
+    """In "46%, 54, 43" the sign is printed once for all."""
+    if not any(number.percent for number in numbers):
+        return numbers
+    return [
+        number
+        if number.percent or abs(number.value) <= 1
+        else replace(number, value=number.value / 100, unit=number.unit / 100, percent=True)
+        for number in numbers
+    ]

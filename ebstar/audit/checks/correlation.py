@@ -1,0 +1,184 @@
+"""Whether a correlation can occur, and which p-values go with it."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+from ebstar.audit.checks import ranks
+from ebstar.audit.checks.significance import normal_survival, sides, tail
+from ebstar.audit.inputs import Impossible, Inputs, Reading
+from ebstar.audit.printed import WIDEST, Rounding, Span
+
+METHODS = {
+    **dict.fromkeys(["t", "t-approximation", "t-approx", "t-test", "asymptotic", "approximate"], "t"),
+    **dict.fromkeys(["exact", "exact-permutation", "permutation-exact"], "exact"),
+    **dict.fromkeys(["permutation", "permutation-test", "monte-carlo", "shuffle"], "permutation"),
+    **dict.fromkeys(["fisher", "fisher-z"], "fisher"),
+    **dict.fromkeys(["normal", "z"], "normal"),
+    "spearman": "spearman",
+    "pearson": "pearson",
+}
+TIES = {**dict.fromkeys(["yes", "true", "1"], "yes"), **dict.fromkeys(["no", "false", "none", "0"], "no")}
+FEWEST_SHUFFLES = 1000
+
+
+def correlation_p(inputs: Inputs) -> Iterator[Reading]:
+    rho, n = _rho(inputs), inputs.count("n", least=3)
+    method = inputs.choice("method", METHODS)
+    permuted = method in ("exact", "permutation")
+    stated = "" if method and method not in ("spearman", "pearson") else " (method not stated)"
+    for side, sided, allowed in sides(inputs, positive=rho.high > 0):
+        if permuted or method in (None, "spearman"):
+            exact = _permutation_readings(inputs, rho, n, side, method)
+        else:
+            exact = iter(())
+        if permuted:
+            yield from (Reading(p, f"{name}, {sided}", allowed) for p, name in exact)
+        names = ["t", "fisher", "normal"]
+        for name in sorted(names, key=lambda name: name != method):
+            if n > 3 or name != "fisher":
+                open_to = method in (name, None, "spearman") or (method == "pearson" and name != "normal")
+                p = _approximate(rho, n, side, name)
+                yield Reading(p, f"{_APPROXIMATIONS[name]}{stated}, {sided}", allowed and open_to)
+        yield from (Reading(p, f"{name}{stated}, {sided}", allowed) for p, name in exact)
+
+
+def is_enumerated(inputs: Inputs) -> bool:
+    """Whether every data set that fits the claim's design was tried."""
+    permuted = inputs.choice("method", METHODS) in ("exact", "permutation")
+    return permuted and inputs.count("n") <= ranks.MAX_TIED
+
+
+def fitting_n(inputs: Inputs) -> str:
+    """The sample sizes at which the t approximation gives the printed p."""
+    reported, rho = inputs.reported, _rho(inputs).magnitude()
+    side = sides(inputs, positive=True)[0][0]
+    sizes = np.arange(3, 20_001)
+    high, low = (special.stdtr(sizes - 2, -_t(end, sizes)) * (2 if side == "two-sided" else 1) for end in rho)
+    fits = sizes[(low <= reported.span().high) & (high >= reported.span().low)]
+    if not fits.size:
+        return "no n fits by the t approximation"
+    first, last = int(fits[0]), int(fits[-1])
+    # The printed rho itself picks the likeliest of several sizes.
+    central = special.stdtr(fits - 2, -_t(sum(rho) / 2, fits)) * (2 if side == "two-sided" else 1)
+    best = int(fits[np.abs(central - reported.value).argmin()])
+    if last == sizes[-1]:
+        found = f"n ≥ {first}"
+    elif reported.relation != "=":
+        found = f"n from {first} to {last}"
+    else:
+        found = f"n = {best}" + (f" (or any of {first} to {last})" if first < last else "")
+    return f"{found} would fit by the t approximation"
+
+
+def rho_attainable(inputs: Inputs) -> Iterator[Reading]:
+    ties = inputs.choice("ties", TIES)
+    target = inputs.reported.span(inputs.rounding).clip(-1, 1)
+    found = []
+    for n in inputs.counts("n", least=2):
+        found.append((_nearest(_untied_values(n, target), target), f"{n} points without ties"))
+        if ties != "no" and n > ranks.MAX_TIED:
+            found.append((Span(-1, 1), f"ties among {n} points are not enumerated, so any value may occur"))
+        elif ties != "no":
+            values = np.concatenate([ranks.tied(n).rho, -ranks.tied(n).rho])
+            found.append((_nearest(values, target), f"{n} points with ties, as average ranks"))
+    # Nearest first, so that a failure shows the value that comes closest.
+    for span, assumption in sorted(found, key=lambda pair: pair[0].minus(target).magnitude().low):
+        yield Reading(span, f"Spearman's rho of {assumption}")
+
+
+def rho_has_gaps(inputs: Inputs) -> bool:
+    """Whether some number with these digits would fail."""
+    n, reach = max(inputs.counts("n")), inputs.reported.unit * WIDEST
+    if inputs.choice("ties", TIES) == "no":
+        return reach < 12 / (n**3 - n)
+    return n <= ranks.MAX_TIED and bool(reach < np.diff(np.unique([0, *ranks.tied(n).rho])).max())
+
+
+_APPROXIMATIONS = {"t": "t approximation", "fisher": "Fisher's z", "normal": "normal approximation"}
+
+
+def _rho(inputs: Inputs) -> Span:
+    rho = inputs.span("rho")
+    if not inputs.under(Rounding.TWICE).span("rho").meets(Span(-1, 1)):
+        raise Impossible("a correlation lies between -1 and 1")
+    return rho.clip(-1, 1)
+
+
+def _t(rho: float, n: ArrayLike) -> NDArray[np.float64]:
+    return rho * np.sqrt((np.asarray(n) - 2) / max(1 - rho * rho, 1e-290))
+
+
+def _approximate(rho: Span, n: int, side: str, method: str) -> Span:
+    if method == "t":
+        return tail(Span.of(*(float(_t(r, n)) for r in rho)), side, lambda t: special.stdtr(n - 2, -t))
+    if method == "normal":
+        return tail(rho.times(math.sqrt(n - 1)), side, normal_survival)
+    z = Span.of(*(math.atanh(r) if abs(r) < 1 else r * math.inf for r in rho))
+    return tail(z.times(math.sqrt(n - 3)), side, normal_survival)
+
+
+def _permutation_readings(
+    inputs: Inputs, rho: Span, n: int, side: str, method: str | None
+) -> Iterator[tuple[Span, str]]:
+    sampled = method == "permutation" or "shuffles" in inputs
+    shuffles = inputs.count("shuffles", least=1) if "shuffles" in inputs else FEWEST_SHUFFLES
+    ties = inputs.choice("ties", TIES)
+    kinds = [False]
+    # Beyond enumeration the allowance for ties is wide, so it needs a claim that is about permutations.
+    if ties != "no" and (n <= ranks.MAX_TIED or method in ("exact", "permutation") or ties):
+        kinds.append(True)
+    for with_ties in kinds:
+        name = f"permutation test of Spearman's rho {'with' if with_ties else 'without'} ties"
+        if n <= (ranks.MAX_TIED if with_ties else ranks.MAX_UNTIED):
+            p = _enumerated((ranks.tied if with_ties else ranks.untied)(n), rho, side)
+        else:
+            p, name = _bracketed(rho, n, side, with_ties), f"{name}, bracketed by approximations"
+        if p:
+            yield p, name
+        if p and sampled:
+            yield _with_sampling_error(p, side, shuffles), f"{name}, with the error of {shuffles:,} shuffles"
+
+
+def _enumerated(null: ranks.Null, rho: Span, side: str) -> Span | None:
+    found = []
+    for sign in (1, -1):
+        rows = (sign * null.rho >= rho.low - 1e-12) & (sign * null.rho <= rho.high + 1e-12)
+        above, below = (null.above[rows], null.below[rows])[::sign]
+        if side == "two-sided":  # both usual conventions: |R| >= |rho|, and the smaller tail doubled
+            found += [null.beyond[rows], np.minimum(1, 2 * np.minimum(above, below))]
+        else:
+            found.append(above if side == "greater" else below)
+    p = np.concatenate(found)
+    return Span.of(p.min(), p.max()) if p.size else None
+
+
+def _bracketed(rho: Span, n: int, side: str, with_ties: bool) -> Span:
+    """The exact tail lies between those of the t and normal approximations, give or take a step of rho."""
+    step = 3 / n if with_ties else 24 / (n**3 - n)
+    wider = Span(rho.low - step, rho.high + step).clip(-1, 1)
+    ends = [end for method in ("t", "normal") for end in _approximate(wider, n, side, method)]
+    slack = 1.5 if with_ties else 1.02
+    return Span(min(ends) / slack, min(1.0, max(ends) * slack))
+
+
+def _with_sampling_error(p: Span, side: str, shuffles: int) -> Span:
+    """Four standard errors and a few counts either way; a doubled tail has twice the variance."""
+    doubled = 2 if side == "two-sided" else 1
+    low, high = (4 * math.sqrt(doubled * end * (1 - end / doubled) / shuffles) for end in p.clip(0, 1))
+    return Span(p.low - low - 1 / shuffles, p.high + high + 4 * doubled / shuffles).clip(0, 1)
+
+
+def _untied_values(n: int, target: Span) -> NDArray[np.float64]:
+    if n <= 3:
+        return np.concatenate([ranks.untied(n).rho, -ranks.untied(n).rho])
+    step = 12 / (n**3 - n)  # from four points on, every even sum of squared rank differences occurs
+    steps = math.floor((1 - sum(target) / 2) / step)
+    return np.clip(1 - step * np.array([steps, steps + 1], dtype=float), -1, 1)
+
+
+def _nearest(values: NDArray[np.float64], target: Span) -> Span:
+    return Span.of(values[np.abs(values - sum(target) / 2).argmin()])

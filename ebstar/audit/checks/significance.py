@@ -1,0 +1,131 @@
+"""P-values from a printed count or test statistic."""
+
+import math
+from collections.abc import Callable, Iterator
+
+from scipy import special
+
+from ebstar.audit.inputs import Impossible, Inputs, Reading
+from ebstar.audit.printed import Span
+
+SIDES = {
+    **dict.fromkeys(["two-sided", "two-tailed", "twosided", "two", "2", "2-sided", "both"], "two-sided"),
+    **dict.fromkeys(["one-sided", "one-tailed", "onesided", "one", "1", "1-sided"], "one-sided"),
+    **dict.fromkeys(["greater", "larger", "upper", "right", ">"], "greater"),
+    **dict.fromkeys(["less", "smaller", "lower", "left", "<"], "less"),
+}
+
+
+def sides(inputs: Inputs, *, positive: bool) -> list[tuple[str, str, bool]]:
+    """(side, its description, whether the claim allows it), with the likeliest first.
+
+    A one-sided test of no stated direction is taken to point the way that the effect does, or, failing
+    that, the other way.
+    """
+    tails = ["greater", "less"] if positive else ["less", "greater"]
+    stated = inputs.choices("alternative", SIDES) or ["two-sided", "one-sided"]
+    allowed = [side for name in stated for side in (tails if name == "one-sided" else [name])]
+    note = " (sidedness not stated)" if len(stated) > 1 else ""
+    return [
+        (side, ("two-sided" if side == "two-sided" else f"one-sided, {side}") + note, side in allowed)
+        for side in dict.fromkeys([*allowed, "two-sided", *tails])
+    ]
+
+
+def tail(statistic: Span, side: str, survival: Callable[[float], float]) -> Span:
+    """The p-values of a statistic whose null distribution is symmetric about zero."""
+    if side == "two-sided":
+        return Span.of(*(2 * survival(end) for end in statistic.magnitude()))
+    return Span.of(*(survival(end if side == "greater" else -end) for end in statistic))
+
+
+def normal_survival(z: float) -> float:
+    return float(special.ndtr(-z))
+
+
+def successes(inputs: Inputs) -> tuple[int, int]:
+    k, n = inputs.count("k"), inputs.count("n", least=1)
+    if k > n:
+        raise Impossible(f"k = {k} exceeds n = {n}")
+    return k, n
+
+
+def binomial_tail(k: int, n: int, chance: float, side: str) -> float:
+    if side == "less":
+        k, chance = n - k, 1 - chance
+    return float(special.betainc(k, n - k + 1, chance)) if k else 1.0
+
+
+def binomial_p(inputs: Inputs) -> Iterator[Reading]:
+    k, n = successes(inputs)
+    chance = inputs.probability("chance", 0.5)
+    method = inputs.choice("method", {"exact": "exact", "normal": "normal", "z": "normal"})
+    spread = math.sqrt(n * chance * (1 - chance))
+    for side, sided, allowed in sides(inputs, positive=k >= n * chance):
+        against = f"against {chance:.4g}, {sided}"
+        if method != "normal":
+            tails = {name: binomial_tail(k, n, chance, name) for name in ("greater", "less")}
+            p = tails.get(side, min(1.0, 2 * min(tails.values())))
+            if side == "two-sided" and chance != 0.5:
+                # The two conventions differ only when the null is skewed. scipy.stats is slow to import.
+                from ebstar.stats import binomial
+
+                smaller = binomial(k, n, chance=chance).p_value or 0.0
+                yield Reading(Span(smaller, smaller), f"exact binomial test {against}", allowed)
+                against += ", the smaller tail doubled"
+            yield Reading(Span(p, p), f"exact binomial test {against}", allowed)
+        if method == "normal" or (method is None and min(chance, 1 - chance) * n >= 10):
+            gap = k - n * chance
+            shift = {"greater": -0.5, "less": 0.5}.get(side, -math.copysign(min(0.5, abs(gap)), gap))
+            for z, name in ((gap, "normal approximation"), (gap + shift, "continuity-corrected normal")):
+                yield Reading(tail(Span.of(z / spread), side, normal_survival), f"{name} {against}", allowed)
+
+
+def t_p(inputs: Inputs) -> Iterator[Reading]:
+    t = inputs.span("t")
+    for side, sided, allowed in sides(inputs, positive=t.high > 0):
+        ends = [tail(t, side, lambda x, df=df: special.stdtr(df, -x)) for df in _freedom(inputs, "df")]  # type: ignore[misc]
+        yield Reading(Span.of(*ends[0], *ends[1]), f"t distribution, {sided}", allowed)
+
+
+def z_p(inputs: Inputs) -> Iterator[Reading]:
+    z = inputs.span("z")
+    for side, sided, allowed in sides(inputs, positive=z.high > 0):
+        yield Reading(tail(z, side, normal_survival), f"normal distribution, {sided}", allowed)
+
+
+def f_p(inputs: Inputs) -> Iterator[Reading]:
+    first, second = _freedom(inputs, "df1"), _freedom(inputs, "df2")
+    p = Span.of(*(special.fdtrc(a, b, f) for f in _square(inputs, "f") for a in first for b in second))
+    yield from _upper_tail(inputs, p, "F distribution", directional=first.high == 1)
+
+
+def chi2_p(inputs: Inputs) -> Iterator[Reading]:
+    freedom = _freedom(inputs, "df")
+    p = Span.of(*(special.chdtrc(df, x) for x in _square(inputs, "chi2") for df in freedom))
+    yield from _upper_tail(inputs, p, "chi-square distribution", directional=freedom.high == 1)
+
+
+def _upper_tail(inputs: Inputs, p: Span, name: str, *, directional: bool) -> Iterator[Reading]:
+    yield Reading(p, f"{name}, upper tail")
+    if directional:
+        allowed = inputs.choices("alternative", SIDES) != ["two-sided"]
+        yield Reading(p.times(0.5), f"{name}, halved for a one-sided test on 1 degree of freedom", allowed)
+
+
+def _square(inputs: Inputs, name: str) -> Span:
+    statistic = inputs.span(name)
+    if statistic.high < 0:
+        raise Impossible(f"{name} cannot be negative")
+    return statistic.clip(0, 1e100)
+
+
+def _freedom(inputs: Inputs, name: str) -> Span:
+    """Whole degrees of freedom are exact. Others (Welch, Greenhouse-Geisser) were rounded."""
+    try:
+        freedom = Span.of(inputs.count(name))
+    except ValueError:
+        freedom = inputs.span(name)
+    if not 0 < freedom.low < math.inf:
+        raise ValueError(f"{name} must be a positive number, not {inputs.text(name)}")
+    return freedom

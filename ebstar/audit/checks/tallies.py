@@ -1,0 +1,98 @@
+"""Labels against their rule, and footers against their rows."""
+
+import re
+
+from ebstar.audit.inputs import Inputs
+from ebstar.audit.outcome import CONSISTENT, INCONSISTENT, Outcome
+from ebstar.audit.printed import Printed, Rounding, Span, normalise, parse, parse_count, show
+
+_SAME_WORD = {"true": "yes", "y": "yes", "✓": "yes", "false": "no", "n": "no", "✗": "no"}
+
+
+def label(inputs: Inputs) -> Outcome:
+    """The label is `then` if every value meets its rule, and `otherwise` if not."""
+    values, rules = inputs.printed_list("values"), inputs.texts("rule")
+    if len(rules) != len(values):
+        raise ValueError(f"rule must have one condition for each of the {len(values)} values")
+    then, otherwise = (inputs.given.get(name, word) for name, word in (("then", "Yes"), ("otherwise", "No")))
+    printed = _word(inputs.reported_text)
+    if printed not in (_word(str(then)), _word(str(otherwise))):
+        raise ValueError(f"reported must be {then} or {otherwise}; name other labels in then and otherwise")
+    answers = [_answers(value, rule, inputs) for value, rule in zip(values, rules, strict=True)]
+    possible = [then] * all(True in a for a in answers) + [otherwise] * any(False in a for a in answers)
+    fits = printed in map(_word, possible)
+    conditions = " and ".join(f"{value.text} {rule}" for value, rule in zip(values, rules, strict=True))
+    return Outcome(
+        CONSISTENT if fits else INCONSISTENT,
+        " or ".join(possible),
+        assumptions=f"{then} if {conditions}; a value that rounding puts on either side allows both labels",
+        changes_conclusion=not fits,
+        could_fail=len(possible) == 1,
+    )
+
+
+def count(inputs: Inputs) -> Outcome:
+    """How many values meet the rule. In a reported `k/n`, n may include rows that are not listed."""
+    values = inputs.texts("values")
+    rule = inputs.text("rule") if "rule" in inputs else None
+    if rule is None:
+        answers = [{True}] * len(values)
+    elif normalise(rule)[:1] in ("<", ">"):
+        answers = [_answers(value, rule, inputs) for value in inputs.printed_list("values")]
+    else:
+        answers = [{_word(value) == _word(rule)} for value in values]
+    found = Span(sum(False not in a for a in answers), sum(True in a for a in answers))
+    if "than" in inputs:
+        rule = f"{rule} {inputs.text('than')}"
+    how_many = f"{found.low}" if found.low == found.high else f"{found.low} to {found.high}"
+    recomputed = f"{how_many} of {len(values)}"
+    assumptions = f"rows that are {rule}" if rule else "all rows"
+    detail = None
+    if match := re.fullmatch(r"(\d+)\s*(?:(?:/|of|out of)\s*(\d+))?(?:\s*\(.*\))?", inputs.reported_text):
+        k, n = parse_count(match[1]), parse_count(match[2]) if match[2] else len(values)
+        unlisted = max(0, n - len(values))
+        fits = n >= len(values) and found.low <= k <= found.high + unlisted
+        if unlisted:
+            assumptions += f"; {unlisted} that the total counts but the rows omit may go either way"
+        elif n < len(values):
+            part = "The count fits, but the" if found.low <= k <= found.high else "The"
+            detail = f"{part} total is {n} where {len(values)} rows are listed."
+    else:
+        shares = [Span.of(k / len(values)) for k in range(int(found.low), int(found.high) + 1)]
+        reported = inputs.reported
+        scales = [1] if reported.percent else [1, 100, len(values)]
+        spans = [reported.span(rounding) for rounding in Rounding]
+        fits = any(share.times(scale).meets(span) for share in shares for scale in scales for span in spans)
+        recomputed += f" ({show(found.times(1 / len(values)), reported)})"
+        assumptions += "; as a share of the rows, rounded once or twice or truncated"
+    verdict = CONSISTENT if fits else INCONSISTENT
+    return Outcome(
+        verdict, recomputed, found, assumptions, detail, changes_conclusion=False if fits else None
+    )
+
+
+def _answers(value: Printed, rule: str, inputs: Inputs) -> set[bool]:
+    """Whether the value meets the rule: both answers if rounding hides which.
+
+    A limit in the rule is exact. One given as `than` was printed, and so is an interval too.
+    """
+    condition = normalise(rule)
+    if not (match := re.fullmatch(r"([<>])(=?)\s*(.*)", condition)) or bool(match[3]) == ("than" in inputs):
+        raise ValueError(
+            f"the rule {rule!r} must be like '> 0' or '<= 0.05', or like '>' with the input than"
+        )
+    limit = _any_rounding(inputs.printed("than")) if "than" in inputs else Span.of(parse(match[3]).value)
+    gap = _any_rounding(value).minus(limit).times(1 if match[1] == ">" else -1)
+    if value.relation == "<" and match[1] == "<" and gap.low == 0:  # "< 0.05" does meet "< 0.05"
+        return {True}
+    return {end >= 0 if match[2] else end > 0 for end in gap}
+
+
+def _any_rounding(number: Printed) -> Span:
+    return Span.of(*number.span(Rounding.TWICE), *number.span(Rounding.TRUNCATED))
+
+
+def _word(text: str) -> str:
+    """A label without its case, its footnote marks or a remark in brackets."""
+    word = re.sub(r"(?<=.)\s*(\(.*\)|[*†‡]+)$", "", text.strip().casefold())
+    return _SAME_WORD.get(word, word)

@@ -1,0 +1,195 @@
+"""Claims files, read into one `Claim` for each number to check. They are data: nothing in them is run."""
+
+import difflib
+import logging
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ebstar._bundled import DATA
+from ebstar.audit.cells import DATA_CHECK
+from ebstar.audit.checks import CHECKS
+from ebstar.audit.tables import BlankCell, Scope, Table
+from ebstar.errors import InputError
+from ebstar.files import Record, read_records, straighten
+from ebstar.formats import printable
+
+log = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+MAX_CLAIMS = 50_000
+MAX_CELLS = 1_000_000
+ALL_CHECKS = {**CHECKS, "data": DATA_CHECK}
+
+_FIELDS = ("id", "where", "check", "inputs", "reported", "topic", "note", "support")
+_TABLE_FIELDS = ("table", "rows", "for_each", "columns")
+_INPUT_NAMES = {name for check in ALL_CHECKS.values() for name in (*check.names, *check.aliases)}
+_SUFFIXES = (".yaml", ".yml", ".csv", ".tsv", ".json", ".jsonl")
+_PAIR = re.compile(r"""(?:^|[\s,;|&])["']?([^\W\d]\w*)["']?\s*[:=]""")
+
+
+@dataclass(frozen=True)
+class Claim:
+    id: str
+    check: str
+    inputs: dict[str, Any]
+    reported: str
+    place: str
+    where: str | None = None
+    topic: str | None = None
+    note: str | None = None
+    support: dict[str, Any] | None = None
+
+
+@contextmanager
+def located(place: str) -> Iterator[None]:
+    """Turn a complaint about a claim into an error that says where the claim is."""
+    try:
+        yield
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(printable(f"{place}: {str(error).rstrip('.')[:400]}.")) from None
+
+
+def load(claims: PathLike | Iterable[PathLike] | None = None) -> list[Claim]:
+    """The claims in files or folders, which share their tables; by default the bundled ones."""
+    paths = [claims] if isinstance(claims, str | os.PathLike) else list(claims or [DATA / "claims"])
+    fields = (*_FIELDS, *_TABLE_FIELDS, *sorted(_INPUT_NAMES))
+    records = [(file, record) for file in _files(paths) for record in read_records(file, fields=fields)]
+    _warn_of_unknown_fields(records, fields)
+    tables: dict[str, Table] = {}
+    for file, record in records:
+        if _is_table(record):
+            with located(f"{file}, line {record.line}"):
+                name = _text(record.values, "table") or ""
+                if name in tables:
+                    raise ValueError(f"the table {name} is defined twice")
+                tables[name] = Table.parse(name, _text(record.values, "where"), record.values["rows"])
+    found: dict[str, Claim] = {}
+    cells = 0
+    for file, record in records:
+        place = f"{file}, line {record.line}"
+        with located(place):
+            for claim in () if _is_table(record) else _claims(record, Scope(tables), place, file):
+                if claim.id in found:
+                    raise ValueError(f"the id {claim.id!r} is already used at {found[claim.id].place}")
+                found[claim.id] = claim
+                cells += sum(len(value) for value in claim.inputs.values() if isinstance(value, list))
+                if len(found) > MAX_CLAIMS or cells > MAX_CELLS:
+                    raise ValueError(
+                        f"past the limit of {MAX_CLAIMS:,} claims or {MAX_CELLS:,} listed values"
+                    )
+    if not found:
+        raise InputError(printable(f"{paths[0]} holds no claims. Each needs check, inputs and reported."))
+    return list(found.values())
+
+
+def _files(paths: Iterable[PathLike]) -> Iterator[Path]:
+    for path in map(Path, paths):
+        if path.is_dir():
+            yield from sorted(p for p in path.iterdir() if p.suffix.lower() in _SUFFIXES and p.name[0] != ".")
+        else:
+            yield path
+
+
+def _is_table(record: Record) -> bool:
+    return "table" in record.values and "rows" in record.values and "check" not in record.values
+
+
+def _warn_of_unknown_fields(records: list[tuple[Path, Record]], fields: Collection[str]) -> None:
+    for file, name in sorted(
+        {(file, name) for file, r in records for name in r.values if name not in fields}
+    ):
+        log.warning("%s", printable(f"{file}: the field {name[:60]!r} is not read.{_suggest(name, fields)}"))
+
+
+def _claims(record: Record, scope: Scope, place: str, file: Path) -> Iterator[Claim]:
+    values = record.values
+    for name in ("check", "reported"):
+        if name not in values:
+            raise ValueError(f"this claim has no {name}. Each needs check, inputs and reported")
+    check = re.sub(r"[\s-]+", "_", (_text(values, "check") or "").lower().replace("'", ""))
+    if check not in ALL_CHECKS:
+        advice = _suggest(check, ALL_CHECKS) or f" Choose from: {', '.join(ALL_CHECKS)}"
+        raise ValueError(f"there is no check {check[:60]!r}.{advice}")
+    inputs, support = _inputs(values, check), _mapping(values, "support")
+    scopes: Iterable[Scope] = [scope]
+    if for_each := _text(values, "for_each"):
+        columns = values.get("columns")
+        names = re.findall(r"\w+", str(columns)) if columns else None
+        scopes = scope.repeated(for_each, names)
+    stem = _text(values, "id") or f"{file.stem}:{record.line}"
+    for each in scopes:
+        with suppress(BlankCell):
+            reported = each.resolve(values["reported"])
+            if isinstance(reported, list):
+                reported = f"[{', '.join(map(str, reported))}]"
+            yield Claim(
+                id="/".join([stem, *each.suffix]),
+                check=check,
+                inputs=each.resolve(inputs),
+                reported=_text({"reported": reported}, "reported") or "",
+                place=place,
+                where=each.resolve(_text(values, "where")) or (each.table.where if each.table else None),
+                topic=_text(values, "topic"),
+                note=_text(values, "note"),
+                support=each.resolve(support) or None,
+            )
+
+
+def _inputs(values: dict[str, Any], name: str) -> dict[str, Any]:
+    """The inputs, whether they stand under `inputs` or in columns of their own."""
+    check = ALL_CHECKS[name]
+    columns = [(key, value) for key, value in values.items() if key in (*check.names, *check.aliases)]
+    inputs: dict[str, Any] = {}
+    for typed, value in [*columns, *_mapping(values, "inputs").items()]:
+        key = check.aliases.get(typed, typed)
+        if key not in check.names:
+            takes = ", ".join(check.takes.replace("|", " ").split())
+            raise ValueError(f"{name} has no input {typed[:60]!r}; it takes {takes}")
+        if inputs.setdefault(key, value) != value:
+            raise ValueError(f"the input {key} is given twice")
+    if missing := [key for key in check.required if key not in inputs]:
+        raise ValueError(f"{name} needs the input{'s' * (len(missing) > 1)} {', '.join(missing)}")
+    return inputs
+
+
+def _mapping(values: dict[str, Any], field: str) -> dict[str, Any]:
+    """A mapping, or one cell such as `{k: 30, n: 41}`, `k=30; n=41` or JSON."""
+    given = values.get(field, {})
+    if isinstance(given, str):
+        lead, *parts = _PAIR.split(straighten(given).strip().removeprefix("{").removesuffix("}"))
+        if lead.strip():
+            raise ValueError(f"{field} must name each value, as in k=30; n=41")
+        pairs = [
+            (key, text.strip().rstrip(",;|& ").strip("\"'"))
+            for key, text in zip(*[iter(parts)] * 2, strict=True)
+        ]
+    elif isinstance(given, dict):
+        pairs = list(given.items())
+    else:
+        raise ValueError(f"{field} must name each value, as in {{k: 30, n: 41}}")
+    mapping: dict[str, Any] = {}
+    for typed, value in pairs:
+        key = re.sub(r"[\s-]+", "_", typed.strip().lower())
+        if value is None and re.fullmatch(r"\d+%?", key):
+            raise ValueError(f"a comma splits a number in {field}; put quotes around the number")
+        if value not in (None, "", "null") and mapping.setdefault(key, value) != value:
+            raise ValueError(f"the input {key} is given twice")
+    return mapping
+
+
+def _text(values: dict[str, Any], field: str) -> str | None:
+    if not isinstance(value := values.get(field), str | None):
+        raise ValueError(f"{field} must be one value")
+    return value.strip() if value else None
+
+
+def _suggest(word: str, known: Collection[str]) -> str:
+    near = difflib.get_close_matches(word[:60], known, n=1, cutoff=0.75)
+    return f" Did you mean {near[0]}?" if near else ""

@@ -1,0 +1,142 @@
+"""An audit at a glance: counts by topic, and the text that the terminal shows."""
+
+import re
+import textwrap
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import Any
+
+import polars as pl
+
+from ebstar.audit.outcome import CONSISTENT, FINDINGS, UNCHECKED, VERDICTS
+from ebstar.formats import WIDTH, printable
+
+EXAMPLES = 3
+SHORT_AUDIT = 25
+
+
+def summarise(results: pl.DataFrame) -> pl.DataFrame:
+    """One row for each topic of an `audit`: where it is printed, and how many checks had each verdict."""
+    counts = results.group_by("topic", maintain_order=True).agg(
+        pl.col("where").drop_nulls().unique(maintain_order=True),
+        *((pl.col("verdict") == verdict).sum().cast(pl.Int64).alias(verdict) for verdict in VERDICTS),
+    )
+    return counts.with_columns(where=pl.Series(map(_places, counts["where"].to_list()), dtype=pl.String))
+
+
+def digest(results: pl.DataFrame, *, detail: bool = False) -> str:
+    """Counts, what holds, findings by topic, what lacks support, and what is still open."""
+    detail = detail or results.height <= SHORT_AUDIT
+    counts = ", ".join(f"{(results['verdict'] == verdict).sum():,} {verdict}" for verdict in VERDICTS)
+    lines = [f"{_checks(results.height)}: {counts}"]
+    sections = {
+        "What holds": _holding(results, detail),
+        "Findings, by cause": _findings(results, detail),
+        "The number holds, but the conclusion lacks support": _unsupported(results, detail),
+        "Unchecked, and what would settle it": _open(results, detail),
+    }
+    for title, section in sections.items():
+        if body := list(section):
+            lines += ["", title, "-" * len(title), *body]
+    if not detail:
+        lines += ["", "--detail lists every check; --format csv or json gives them with their assumptions."]
+    return "\n".join(lines) + "\n"
+
+
+def _holding(results: pl.DataFrame, detail: bool) -> Iterator[str]:
+    for (topic,), rows in results.group_by("topic", maintain_order=True):
+        held = rows.filter(verdict=CONSISTENT)
+        if held.is_empty():
+            continue
+        judged = rows.filter(pl.col("verdict") != UNCHECKED).height
+        remarks = [
+            _places(held["where"]),
+            *(
+                f"{count} {remark}"
+                for count, remark in (
+                    ((held["rounding"] == "twice").sum(), "if rounded twice"),
+                    ((held["rounding"] == "truncated").sum(), "if truncated"),
+                    ((~held["could_fail"]).sum(), "could not have failed"),
+                )
+                if count
+            ),
+        ]
+        remark = "; ".join(filter(None, remarks))
+        yield from _wrap(f"{topic} ({remark})" if remark else f"{topic}", f"{held.height:>4} of {judged:<4} ")
+        for row in held.iter_rows(named=True) if detail else ():
+            yield from _wrap(f"{_comparison(row)} ({row['assumptions']})", " " * 13 + "- ")
+
+
+def _findings(results: pl.DataFrame, detail: bool) -> Iterator[str]:
+    number = 0
+    for (topic,), rows in results.group_by("topic", maintain_order=True):
+        found = rows.filter(pl.col("verdict").is_in(FINDINGS))
+        if found.is_empty():
+            continue
+        number += 1
+        judged = rows.filter(pl.col("verdict") != UNCHECKED).height
+        verdicts = " and ".join(f"{n} {v}" for v in FINDINGS if (n := (found["verdict"] == v).sum()))
+        changing = found["changes_conclusion"].sum()
+        places = _places(found["where"])
+        title = f"{topic}{f' ({places})' if places else ''}: {verdicts} of {judged}"
+        if changing:
+            title += f"; the conclusion changes in {changing}"
+        yield from [""] * (number > 1)
+        yield from _wrap(title, f"{number:>2}. ")
+        # What changes a conclusion comes first, so that it is never among the rows left out.
+        found = found.sort(
+            pl.col("changes_conclusion").fill_null(False), descending=True, maintain_order=True
+        )
+        shown = found if detail or found.height <= EXAMPLES + 1 else found.head(EXAMPLES)
+        for row in shown.iter_rows(named=True):
+            said = [f"{_comparison(row)}.", row["detail"]]
+            if detail and row["recomputed"]:
+                said.append(f"Assumed: {row['assumptions']}.")
+            yield from _wrap(" ".join(filter(None, said)), "    - ")
+        if found.height > shown.height:
+            yield f"    - and {found.height - shown.height} more"
+        for note in shown["note"].drop_nulls().unique(maintain_order=True):
+            yield from _wrap(note, "    Note: ")
+
+
+def _unsupported(results: pl.DataFrame, detail: bool) -> Iterator[str]:
+    for row in results.filter(~pl.col("supported"), verdict=CONSISTENT).iter_rows(named=True):
+        yield from _wrap(f"{_name(row)}: printed {row['reported']}. {row['support']}", "  - ")
+
+
+def _open(results: pl.DataFrame, detail: bool) -> Iterator[str]:
+    for (remedy,), rows in results.filter(verdict=UNCHECKED).group_by("detail", maintain_order=True):
+        names = ", ".join(rows["id"]) if detail else _places(rows["where"])
+        yield from _wrap(f"{names}: {remedy}" if names else f"{remedy}", f"{rows.height:>4}  ")
+
+
+def _name(row: dict[str, Any]) -> str:
+    return f"{row['id']} ({row['where']})" if row["where"] else row["id"]
+
+
+def _comparison(row: dict[str, Any]) -> str:
+    found = f", recomputed {row['recomputed']}" if row["recomputed"] else ""
+    return f"{row['id']}: printed {row['reported']}{found}"
+
+
+def _checks(count: int) -> str:
+    return f"{count:,} check{'s' * (count != 1)}"
+
+
+def _places(places: Iterable[str | None]) -> str:
+    """Such as "Abstract, Tables 6, 41-44"."""
+    named = list(dict.fromkeys(filter(None, places)))
+    tables = sorted(int(match[1]) for place in named if (match := re.fullmatch(r"Table (\d{1,4})", place)))
+    runs = []
+    for _, pairs in groupby(enumerate(tables), key=lambda pair: pair[1] - pair[0]):
+        run = [number for _, number in pairs]
+        runs += [f"{run[0]}-{run[-1]}"] if len(run) > 2 else list(map(str, run))
+    others = [place for place in named if not re.fullmatch(r"Table \d{1,4}", place)]
+    return ", ".join(others + [f"Table{'s' * (len(tables) > 1)} {', '.join(runs)}"] * bool(tables))
+
+
+def _wrap(text: str, lead: str) -> list[str]:
+    plain = printable(" ".join(text.split()))
+    return textwrap.wrap(
+        plain, WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )

@@ -1,0 +1,185 @@
+"""A printed number, and the interval of true values that it stands for."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+MAX_LENGTH = 80
+# Rounding twice and truncation together let one printed number cover this many units of its last digit.
+WIDEST = 1.55
+
+
+class Rounding(StrEnum):
+    ONCE = "once"
+    TWICE = "twice"
+    TRUNCATED = "truncated"
+
+
+class Span(NamedTuple):
+    """A closed interval."""
+
+    low: float
+    high: float
+
+    @classmethod
+    def of(cls, *values: float) -> "Span":
+        return cls(float(min(values)), float(max(values)))
+
+    def meets(self, other: "Span") -> bool:
+        low, high = max(self.low, other.low), min(self.high, other.high)
+        return low <= high or math.isclose(low, high, rel_tol=1e-11)
+
+    def times(self, factor: float) -> "Span":
+        return Span.of(self.low * factor, self.high * factor)
+
+    def minus(self, other: "Span") -> "Span":
+        # Ends that are equal in decimal must cancel exactly, whatever binary floats make of them.
+        pairs = (self.low, other.high), (self.high, other.low)
+        return Span(*(0.0 if math.isclose(a, b, rel_tol=1e-14) else a - b for a, b in pairs))
+
+    def over(self, other: "Span") -> "Span":
+        if other.low <= 0 <= other.high or not all(map(math.isfinite, (*self, *other))):
+            return Span(-math.inf, math.inf)
+        return Span.of(*(a / b for a in self for b in other))
+
+    def clip(self, low: float, high: float) -> "Span":
+        return Span.of(*(min(max(end, low), high) for end in self))
+
+    def magnitude(self) -> "Span":
+        ends = Span.of(abs(self.low), abs(self.high))
+        return Span(0.0, ends.high) if self.low <= 0 <= self.high else ends
+
+
+@dataclass(frozen=True)
+class Printed:
+    """`value` and `unit`, the size of the last digit, are proportions even if the text is a percentage."""
+
+    text: str
+    value: float
+    unit: float
+    relation: str = "="
+    percent: bool = False
+    signed: bool = False
+
+    def span(self, rounding: Rounding = Rounding.ONCE) -> Span:
+        """The values that could have been printed so, whether halves go up, down or to even."""
+        if self.relation.startswith("<"):
+            return Span(-math.inf, self.value)
+        if self.relation.startswith(">"):
+            return Span(self.value, math.inf)
+        if self.relation == "~":
+            reach = max(self.unit, abs(self.value) / 10)
+        elif rounding is Rounding.TRUNCATED:
+            reach = self.unit * (1 - 1e-6)
+            return Span(self.value - reach * (self.value <= 0), self.value + reach * (self.value >= 0))
+        else:
+            # 0.445 becomes 0.45 and then 0.5, so a second rounding reaches a tenth further.
+            reach = self.unit * (0.55 if rounding is Rounding.TWICE else 0.5)
+        return Span(self.value - reach, self.value + reach)
+
+
+_SPELLINGS = {
+    r"[‐-―−]": "-",
+    r"\\(?:leq?)\b|[≤⩽]|=<": "<=",
+    r"\\(?:geq?)\b|[≥⩾]": ">=",
+    r"\\ll\b|≪|<\s*<": "<",
+    r"\\gg\b|≫|>\s*>": ">",
+    r"\\(?:approx|sim)\b|[≈∼≃]": "~",
+    r"\s*(?:\\times|\\cdot|[×x·*])\s*10\s*\^?\s*(?=[-+{]|\d)": "e",
+    r"[$\\{}\"'“”‘’]": "",
+    r"(?<=\d)·(?=\d)": ".",
+}
+_NOT_SIGNIFICANT = r"\(?(?:n\.? ?s\.?|not significant)\)?"
+_NUMBER = re.compile(
+    r"(?:(?P<exact>exactly)|[^\W\d]{1,5}\s*(?=[<>=~]))?\s*(?P<relation><=|>=|[<>=~])?\s*"
+    r"(?P<sign>[-+])?\s*(?P<digits>\d[\d., ]*|[.,]\d+)(?:e(?P<exponent>[-+]?\d{1,3}))?"
+    r"(?:/\s*(?P<denominator>\d+))?\s*(?P<percent>%|pp|percent)?"
+    rf"\s*[\^*†‡]*\s*(?:{_NOT_SIGNIFICANT})?"
+)
+
+
+def normalise(text: str) -> str:
+    """Lower case, with one spelling for each sign that papers print in several ways."""
+    text = unicodedata.normalize("NFKC", text).strip().lower()
+    for pattern, plain in _SPELLINGS.items():
+        text = re.sub(pattern, plain, text)
+    return text.strip()
+
+
+def parse(text: str, *, alpha: float = 0.05) -> Printed:
+    """Read `0.50`, `< 0.001`, `7%`, `+.57`, `−16.7 pp`, `2.2e-3`, `30/41`, `≈ 0.72` or `ns`.
+
+    Raises ValueError, with the reason, for anything else.
+    """
+    text = text.strip()
+    if len(text) > MAX_LENGTH:
+        raise ValueError(f"{text[:20]!r}… is longer than {MAX_LENGTH} characters, so it is not a number")
+    plain = normalise(text)
+    if re.fullmatch(rf"(?:p ?=? ?)?{_NOT_SIGNIFICANT}", plain):
+        return Printed(text, alpha, 0.0, ">=")
+    match = _NUMBER.fullmatch(plain)
+    if not match:
+        raise ValueError(f"{text!r} is not a number; write it like 0.50, < 0.001, 7% or ns")
+    digits = _with_decimal_point(match["digits"].strip(), text)
+    exponent = int(match["exponent"] or 0) - 2 * bool(match["percent"])
+    value = float(f"{match['sign'] or ''}{digits}e{exponent}")
+    unit = 0.0 if match["exact"] else float(f"1e{exponent - len(digits.partition('.')[2])}")
+    if match["denominator"]:
+        if not int(match["denominator"]):
+            raise ValueError(f"{text!r} divides by zero")
+        value, unit = value / int(match["denominator"]), 0.0
+    if max(abs(value), unit) > 1e100:
+        raise ValueError(f"{text!r} is larger than 1e100")
+    return Printed(text, value, unit, match["relation"] or "=", bool(match["percent"]), bool(match["sign"]))
+
+
+def parse_count(text: str) -> int:
+    """Read `41`, `41.0` or `1,296`. A count is exact."""
+    plain = normalise(text)
+    if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3}){1,3}", plain):
+        plain = re.sub("[, ]", "", plain)
+    if not (match := re.fullmatch(r"\+?(\d{1,12})(?:[.,]0{1,2})?", plain)):
+        raise ValueError(f"{text[:MAX_LENGTH]!r} is not a count; write a whole number of up to 12 digits")
+    return int(match[1])
+
+
+def _with_decimal_point(digits: str, text: str) -> str:
+    if re.fullmatch(r"[1-9]\d{0,2},\d{3}", digits):
+        raise ValueError(
+            f"{text!r} could be {digits.replace(',', '')} or {digits.replace(',', '.')}; write one of those"
+        )
+    if re.fullmatch(r"[1-9]\d{0,2}(?:[, ]\d{3})+(?:\.\d+)?", digits):
+        return re.sub("[, ]", "", digits)
+    if not re.fullmatch(r"\d*[.,]?\d*", digits):
+        raise ValueError(f"{text!r} is not one number")
+    return digits.replace(",", ".")
+
+
+def show(span: Span, like: Printed | None = None) -> str:
+    """An interval to about one digit more than `like` was printed with, and in its unit."""
+    suffix = "%" if like and like.percent else ""
+    factor = 100 if suffix else 1
+    decimals, digits = 3, 3
+    if like and like.unit:
+        decimals = min(max(1 - round(math.log10(like.unit * factor)), 0), 15)
+        digits = max(3, 1 + len(str(round(abs(like.value) / like.unit))))
+    ends = [_show_number(end * factor, decimals, digits) for end in span]
+    if all(re.fullmatch(r"-?\d+\.\d+0", end) for end in ends) and span.low != span.high:
+        ends = [end[:-1] for end in ends]
+    low, high = (end + suffix for end in ends)
+    if math.isinf(span.low) != math.isinf(span.high):
+        return f"< {high}" if math.isinf(span.low) else f"> {low}"
+    return low if low == high else f"{low} to {high}"
+
+
+def _show_number(value: float, decimals: int, digits: int) -> str:
+    """With the given decimals, but at least two significant digits and at most `digits`."""
+    if abs(value) < 1e-300 or math.isinf(value):
+        return f"{round(value, 0) + 0:g}"
+    if abs(value) < 1e-6:
+        return f"{value:.1e}"
+    leading = -1 - math.floor(math.log10(abs(value)))
+    return f"{value:.{max(min(decimals, leading + digits), leading + 2, 0)}f}"
