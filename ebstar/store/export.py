@@ -37,9 +37,9 @@ def export(
     """
     store, table = Warehouse(warehouse), table_named(table).name
     suffix = Path(out).suffix.lower()[1:] if isinstance(out, str | os.PathLike) else None
-    format = format or (suffix if suffix in FORMATS else "csv")
+    format = format or suffix or "csv"
     if format not in FORMATS:
-        raise InputError(f"There is no format {format!r}. Choose from: {', '.join(FORMATS)}.")
+        raise InputError(f"There is no format {format!r}. Give --format with one of: {', '.join(FORMATS)}.")
     entries = [entry for entry in chosen(store, models, prompt_sets) if table in entry.rows]
     if isinstance(out, str | os.PathLike):
         with _replacing(Path(out).expanduser(), store) as file:

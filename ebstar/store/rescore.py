@@ -169,5 +169,5 @@ def _score_row(
     tally["changed"] += score != row["score"]
     row |= {"score": score, "reason": NO_RUBRIC if score is None else None}
     if "novel_score" in row:
-        shown = (row["prefix"] or "") + (template or "")
+        shown = f"{row['prefix'] or ''} {template or ''}"
         row |= {"novel_score": novel_score(row["text"], shown, *rubric), "flag": None}

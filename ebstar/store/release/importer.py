@@ -3,15 +3,15 @@
 import json
 import logging
 import os
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import polars as pl
 
 from ebstar import __version__
-from ebstar.errors import InputError
+from ebstar.errors import EbstarError, InputError
 from ebstar.extract.registry import known_models
 from ebstar.store.contents import reading
 from ebstar.store.manifest import Entry
@@ -41,14 +41,6 @@ class ImportReport:
     n_flagged: int
 
 
-class _Stored(NamedTuple):
-    """A unit of an earlier import."""
-
-    entry: Entry
-    files: list[str]
-    rescored: bool
-
-
 @dataclass
 class _Draft:
     """An imported unit has one table. Its rows are held by key, without their nulls."""
@@ -73,7 +65,7 @@ def import_release(folder: str | os.PathLike[str], warehouse: WarehouseLike = No
     """Store the authors' released results, from a folder that holds data/results. All are stored, or none.
 
     Rows of earlier imports stay unless this one has the same key; importing again writes nothing.
-    Scores that `rescore` changed go back to the released ones.
+    A unit that was damaged or rescored gets the released values back.
     """
     store, results = Warehouse(warehouse), _results_folder(Path(folder).expanduser())
     drafts, read, skipped = _gather(results)
@@ -81,14 +73,18 @@ def import_release(folder: str | os.PathLike[str], warehouse: WarehouseLike = No
         raise InputError(f"{results} holds no result file of the authors' release.")
     _describe_prompts(drafts, results.parent / "prompts")
     n_flagged = sum("flag" in row for draft in drafts.values() for row in draft.rows.values())
-    with reading(store):
-        stored = _imported(store)
-        for key in drafts.keys() & stored.keys():
-            _keep_stored(drafts[key], stored[key])
-        _fill_baselines(drafts, stored)
+    arms = [key for key in drafts if key[3] == "fewshot"]
+    for key in arms:
+        drafts.setdefault((*key[:3], "generation"), _Draft("scores"))
+    current = {
+        entry.key: _keep_stored(drafts[entry.key], entry, store)
+        for entry in store._entries(shipped=False)
+        if entry.key in drafts
+    }
+    for key in arms:
+        _fill_baseline(drafts[*key[:3], "generation"], drafts[key])
     identities = {key: draft.identity() for key, draft in drafts.items()}
-    current = {key: unit.entry.identity for key, unit in stored.items() if not unit.rescored}
-    keys = sorted(key for key in drafts if current.get(key) != identities[key])
+    keys = sorted(key for key in drafts if drafts[key].rows and current.get(key) != identities[key])
     if keys:
         store._commit(_unit(key, drafts[key], identities[key]) for key in keys)
     return ImportReport(read, skipped, len(keys), len(drafts) - len(keys), n_flagged)
@@ -139,39 +135,35 @@ def _describe_prompts(drafts: dict[_Key, _Draft], folder: Path) -> None:
                 draft.add(row | (found or {}))
 
 
-def _imported(store: Warehouse) -> dict[_Key, _Stored]:
-    entries = {e.key: e for e in store._entries(shipped=False) if e.prompt_set.startswith("release-")}
-    runs = scan_entries(entries.values(), "runs").filter(pl.col("source") == "imported")
-    rows = runs.select(*TABLES["runs"].key, "settings", "note").collect().iter_rows()
-    return {row[:4]: _Stored(entries[row[:4]], json.loads(row[4])["files"], row[5] != NOTE) for row in rows}
-
-
-def _keep_stored(draft: _Draft, stored: _Stored) -> None:
-    draft.files.update(stored.files)
-    key_columns = TABLES[draft.table].key[3:]
-    for row in scan_entries([stored.entry], draft.table).collect().iter_rows(named=True):
+def _keep_stored(draft: _Draft, entry: Entry, store: Warehouse) -> str | None:
+    """Add an earlier import's rows. Returns its identity, unless it was damaged or rescored since."""
+    try:
+        with reading(store):
+            run = scan_entries([entry], "runs").collect().row(0, named=True)
+            rows = scan_entries([entry], draft.table).drop(_NOT_RELEASED, strict=False).collect().to_dicts()
+    except EbstarError:
+        log.warning("%s cannot be read, so it is imported afresh.", entry.folder)
+        return None
+    if run["source"] != "imported":
+        return None
+    stored = _Draft(draft.table)
+    for row in rows:
+        stored.add({name: value for name, value in row.items() if value is not None})
+    draft.files.update(json.loads(run["settings"])["files"])
+    for key, row in stored.rows.items():
         # A stored prompt may know more than a new one. A measurement is replaced whole.
-        if draft.table == "prompts" or tuple(map(row.get, key_columns)) not in draft.rows:
-            draft.add({k: v for k, v in row.items() if v is not None and k not in _NOT_RELEASED})
+        if draft.table == "prompts" or key not in draft.rows:
+            draft.add(row)
+    intact = len(rows) == len(stored.rows) and stored.identity() == entry.identity and run["note"] == NOTE
+    return entry.identity if intact else None
 
 
-def _fill_baselines(drafts: dict[_Key, _Draft], stored: dict[_Key, _Stored]) -> None:
+def _fill_baseline(baseline: _Draft, fewshot: _Draft) -> None:
     """Where no behaviour file covers a prompt, a few-shot experiment's zero-shot arm is its baseline."""
-    arms = defaultdict(list)
-    for key, draft in drafts.items():
-        for row in draft.rows.values():
-            if row.get("condition") == "zeroshot":
-                arms[key].append(row | {"condition": "baseline"})
-    for source, rows in arms.items():
-        key = *source[:3], "generation"
-        if key not in drafts:
-            drafts[key] = _Draft("scores")
-            if key in stored:
-                _keep_stored(drafts[key], stored[key])
-        for row in rows:
-            if (row_key := (row["term"], row["prompt_id"], "baseline", 0)) not in drafts[key].rows:
-                drafts[key].rows[row_key] = row
-                drafts[key].files |= drafts[source].files
+    for (term, prompt_id, condition, trial), row in fewshot.rows.items():
+        if condition == "zeroshot" and (term, prompt_id, "baseline", trial) not in baseline.rows:
+            baseline.add(row | {"condition": "baseline"})
+            baseline.files |= fewshot.files
 
 
 def _unit(key: _Key, draft: _Draft, identity: str) -> Unit:

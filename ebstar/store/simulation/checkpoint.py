@@ -15,9 +15,9 @@ Array = NDArray[np.float64]
 KEY = ("term", "prompt_id")
 # The prefix, and how far it raises the log-odds of a keyword.
 _PREFIXES = {
-    "definition": ("Simulated definition: alpha beta gamma.\n\n", 1.5),
-    "paraphrase": ("Simulated paraphrase in other words.\n\n", 0.7),
-    "wrong_term": ("Simulated definition of something else.\n\n", 0.0),
+    "definition": ("Simulated definition: alpha beta gamma.", 1.5),
+    "paraphrase": ("Simulated paraphrase in other words.", 0.7),
+    "wrong_term": ("Simulated definition of something else.", 0.0),
 }
 _N_ABLATED = 4
 
@@ -163,7 +163,7 @@ class Checkpoint:
             n_choices = self._tasks["recognition"][0]["choices"].list.len()
             yield from (self._answer("recognition", "rotated", n).filter(n_choices > n) for n in (1, 2, 3))
         else:
-            yield from (self._answer(task, "masked", shift=-1) for task in self._tasks)
+            yield self._answer("recognition", "masked", shift=-1)
 
     def _ablations(self, part: str) -> Iterator[pl.DataFrame]:
         n_heads = self.head_level.shape[1]

@@ -1,0 +1,115 @@
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from ebstar import InputError, Warehouse
+from ebstar.prompts import score_text
+from ebstar.store import list_contents, simulate
+from ebstar.store.schema import TABLES
+from ebstar.store.simulate import SIZES, _models, _steps
+from ebstar.validation import validate
+
+LEAST = {"size": "tiny", "models": 1, "checkpoints": 1, "experiments": "none"}
+
+
+def test_a_simulated_warehouse_validates(simulated):
+    assert validate(simulated).checks.filter(~pl.col("passed")).to_dicts() == []
+
+
+def test_every_unit_is_labelled_as_simulated(simulated):
+    runs = simulated.scan("runs").collect()
+    assert set(runs["source"]) == {"simulated"}
+    assert runs["model"].str.starts_with("simulated-").all()
+
+
+@pytest.mark.parametrize("name", ["scores", "ablations"])
+def test_it_holds_every_condition_that_extraction_gives(simulated, name):
+    (column,) = (column for column in TABLES[name].columns if column.name == "condition")
+    documented = set(re.findall(r"`(\w+)`", column.doc)) - {"zeroshot", "fewshot_fixed"}
+    assert set(simulated.scan(name).collect()["condition"].str.replace(r"_0\.\d", "_T")) == documented
+
+
+def test_generation_scores_follow_from_the_text(simulated):
+    prompts = simulated.scan("prompts").filter(task="generation")
+    rows = simulated.scan("scores").join(prompts, on=TABLES["prompts"].key).collect()
+    assert rows["score"].n_unique() > 4
+    for score, *rubric in rows.select("score", "text", "keywords", "contradictions").rows():
+        assert score == score_text(*rubric)
+
+
+def test_the_top_set_is_the_heads_with_the_highest_mean_bsi(simulated):
+    heads = simulated.scan("heads").filter(step=143000, prompt_set="canonical").collect()
+    top = [
+        f"L{layer}H{head}" for layer, head in heads.sort("mean_bsi")[:-5:-1].select("layer", "head").rows()
+    ]
+    sets = simulated.scan("ablations").select("condition", "heads").unique().collect()
+    assert sets.filter(condition="top")["heads"].to_list() == [top]
+    assert set(sets.filter(condition="random")["heads"].list.explode()).isdisjoint(top)
+    assert sets.filter(condition="single").height == heads.height
+
+
+def test_the_seed_decides_the_rows(tmp_path, rows_of):
+    first, again, other = (rows_of(simulate(tmp_path / str(i), **LEAST, seed=i // 2)) for i in range(3))
+    assert first == again
+    assert first["binding"] != other["binding"]
+
+
+@pytest.mark.parametrize(("lead", "low", "high"), [(0, -0.16, 0.16), (0.9, 0.16, 1)])
+def test_binding_leads_behaviour_only_when_asked(tmp_path, lead, low, high):
+    store = simulate(tmp_path, size="tiny", models=1, checkpoints=4, terms=150, experiments="none", lead=lead)
+
+    def noise(table, column):
+        means = store.scan(table).group_by("step", "term").agg(pl.col(column).mean()).sort("step", "term")
+        series = np.log(means.collect()[column].to_numpy() + 0.2).reshape(4, -1)[1:]
+        return series - series.mean(axis=1, keepdims=True)
+
+    binding, behaviour = noise("binding", "eb_star"), noise("scores", "score")
+    # Differences between checkpoints remove what is constant in a term.
+    r = np.corrcoef(binding[1] - binding[0], behaviour[2] - behaviour[1])[0, 1]
+    assert low < r < high  # 0.16 is two standard errors at 150 terms
+
+
+def test_the_paper_size_has_the_papers_models_and_checkpoints():
+    design = SIZES["paper"]
+    models = [model for model, _ in zip(_models(design), range(design.models), strict=False)]
+    assert sum(len(_steps(model, design.checkpoints)) for model in models) == 81
+    assert [model.family for model in models].count("simulated-crfm-gpt2-small") == 5
+    assert (models[2].n_layers, models[2].n_heads) == (32, 32)
+
+
+def test_running_again_writes_nothing_and_other_settings_are_refused(tmp_path, files_of):
+    before = files_of(simulate(tmp_path, **LEAST))
+    simulate(tmp_path, **LEAST)
+    with pytest.raises(InputError, match="other settings"):
+        simulate(tmp_path, **LEAST, seed=1)
+    assert files_of(tmp_path) == before
+
+
+@pytest.mark.parametrize("folder", ["", "shipped"])
+def test_a_warehouse_with_real_rows_is_refused(tmp_path, unit, cli, files_of, folder):
+    Warehouse(tmp_path / folder)._commit([unit()])
+    before = files_of(tmp_path)
+    result = cli("simulate", "--warehouse", tmp_path)
+    assert result.returncode == 2
+    assert "holds real results" in result.stderr
+    assert files_of(tmp_path) == before
+
+
+@pytest.mark.parametrize(
+    "wrong",
+    [("--size", "huge"), ("--terms", 10**9), ("--heads", 0), ("--lead", "nan"), ("--experiments", "some")],
+)
+def test_impossible_settings_are_refused(tmp_path, cli, wrong):
+    result = cli("simulate", "--warehouse", tmp_path / "w", *wrong)
+    assert result.returncode == 2
+    assert wrong[0][2:] in result.stderr
+    assert not (tmp_path / "w").exists()
+
+
+def test_the_command_passes_its_counts_on(tmp_path, cli):
+    counts = ("--models", 1, "--checkpoints", 1, "--terms", 2, "--layers", 2, "--heads", 4)
+    assert cli("simulate", "--warehouse", tmp_path, *counts).returncode == 0
+    assert list_contents(tmp_path, prompt_sets="canonical")["prompts"].to_list() == [22]
+    assert Warehouse(tmp_path).scan("head_bsi").filter(prompt_set="canonical").collect().height == 21 * 2 * 4
