@@ -23,6 +23,14 @@ IMPORTED = pl.col("source").eq_missing("imported")
 BATCH_ROWS = 1_000_000
 _ROWS_A_FILE = 1_000  # what an open file costs, so that many small units make a bounded batch too
 
+# These repeat on every row. Read as dictionary codes they take a quarter of the time and half the memory.
+_CODED = ("model", "prompt_set", "term", "prompt_id")
+_CODES = pa.dictionary(pa.int32(), pa.string())
+_IN_MEMORY = {
+    name: pa.schema((c.name, _CODES if c.name in _CODED else c.type) for c in table.columns)
+    for name, table in TABLES.items()
+}
+
 
 class FileFault(Exception):
     """Arguments: the check that a file fails, and how."""
@@ -95,7 +103,7 @@ def _checkpoint(entry: Entry) -> tuple[str, int, str]:
 def _load(entries: list[Entry]) -> Batch:
     batch = Batch(entries)
     for name, table in TABLES.items():
-        parts = [table.arrow.empty_table()]
+        parts = [_IN_MEMORY[name].empty_table()]
         heights = np.zeros(len(entries), dtype=np.int64)
         for unit, entry in enumerate(entries):
             if name in entry.rows or name == "runs":
@@ -105,24 +113,29 @@ def _load(entries: list[Entry]) -> Batch:
                 except FileFault as fault:
                     batch.faults[name, fault.args[0]].append((unit, fault.args[1]))
         units = np.repeat(np.arange(len(entries), dtype=np.uint32), heights)
-        frame = pl.DataFrame(pa.concat_tables(parts)).rechunk()
+        frame = pl.DataFrame(pa.concat_tables(parts).combine_chunks())
         batch.tables[name] = frame.with_columns(_unit=units, _group=batch.groups[units])
     return batch
 
 
 def _read(path: Path, table: Table) -> pa.Table:
+    schema = _IN_MEMORY[table.name]
     try:
         with pa.OSFile(str(path)) as source:
-            file = pq.ParquetFile(source, page_checksum_verification=True)
+            file = pq.ParquetFile(source)
             if differences := _differences(file.schema_arrow, table):
                 raise FileFault("schema", differences)
+            coded = [name for name in _CODED if name in table.key]
+            file = pq.ParquetFile(
+                source, metadata=file.metadata, read_dictionary=coded, page_checksum_verification=True
+            )
             rows = file.read(use_threads=False)
         rows.validate(full=True)
     except FileNotFoundError:
         raise FileFault("present", "the file is missing") from None
     except (OSError, ValueError, pa.ArrowException) as error:
         raise FileFault("readable", " ".join(str(error).split())) from None
-    return rows if rows.schema.equals(table.arrow) else rows.cast(table.arrow)
+    return rows if rows.schema.equals(schema) else rows.cast(schema)
 
 
 def _differences(found: pa.Schema, table: Table) -> str:

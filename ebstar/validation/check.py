@@ -11,6 +11,9 @@ from ebstar.validation.batch import Batch
 # float32 rounding and the release's six decimals both stay well inside this.
 SLACK = 1e-5
 
+# When a row is wrong, and how to say so. Both must be computable from that row alone.
+Rule = tuple[pl.Expr, pl.Expr]
+
 
 @dataclass(frozen=True)
 class Check:
@@ -26,11 +29,16 @@ class Check:
     scope: Literal["table", "checkpoint", "warehouse"] = "checkpoint"
 
 
-def offences(rows: pl.LazyFrame, *rules: tuple[pl.Expr, pl.Expr]) -> pl.LazyFrame:
-    """The rows that break any rule, described by the first. A rule is a condition and its description."""
+def offences(rows: pl.LazyFrame, *rules: Rule) -> pl.LazyFrame:
+    """The rows that break any rule, each described by the first that it breaks."""
     broken = pl.any_horizontal(condition for condition, _ in rules)
     problem = pl.coalesce(pl.when(condition).then(description) for condition, description in rules)
     return rows.filter(broken).with_columns(problem=problem)
+
+
+def whole_units(problems: list[tuple[int, str]]) -> pl.LazyFrame:
+    """Offences of a file rather than of its rows."""
+    return pl.LazyFrame(problems, {"_unit": pl.UInt32, "problem": pl.String}, orient="row")
 
 
 def say(template: str, *values: str | pl.Expr) -> pl.Expr:

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from ebstar.validation.batch import IMPORTED, PROMPT, Batch
-from ebstar.validation.check import SLACK, Check, differ, offences, say
+from ebstar.validation.check import SLACK, Check, Rule, differ, offences, say
 
 _EB_STAR, _PER_LAYER, _SCORE = pl.col("eb_star"), pl.col("eb_per_layer"), pl.col("score")
 _MEASURED_HERE = _EB_STAR.is_not_null() & ~IMPORTED
@@ -87,7 +87,7 @@ def _mean_bsi(batch: Batch) -> pl.LazyFrame:
     )
 
 
-def _neither_right_nor_wrong() -> tuple[pl.Expr, pl.Expr]:
+def _neither_right_nor_wrong() -> Rule:
     return _RECOGNITION & (_SCORE != 0) & (_SCORE != 1), say("score is {}, not 0 or 1", _SCORE)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from ebstar.store.unit import digest
 from ebstar.validation.batch import Batch
-from ebstar.validation.check import Check, offences, say
+from ebstar.validation.check import Check, offences, say, whole_units
 
 _BASIS = ("source", "prompt_hash", "dtype", "bos")
 COLUMNS = ("model", "step", "prompt_set", "part", "identity", "fingerprint", *_BASIS)
@@ -25,7 +25,7 @@ def _matches_manifest(batch: Batch) -> pl.LazyFrame:
         wrong += [
             (run["_unit"], f"{name} differs from the manifest") for name, (a, b) in pairs.items() if a != b
         ]
-    return pl.LazyFrame(wrong, {"_unit": pl.UInt32, "problem": pl.String}, orient="row")
+    return whole_units(wrong)
 
 
 def _unmixed(runs: pl.LazyFrame, column: str, within: list[str]) -> pl.LazyFrame:

@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from ebstar.validation.batch import IMPORTED, PROMPT, Batch
-from ebstar.validation.check import Check, offences, say
+from ebstar.validation.check import Check, Rule, offences, say
 
 _LAYER, _HEAD = pl.col("layer"), pl.col("head")
 
@@ -24,7 +24,7 @@ def _measured_prompt(batch: Batch) -> pl.LazyFrame:
     return strays.with_columns(problem=pl.lit("binding has no EB* for this prompt"))
 
 
-def _outside(layer: pl.Expr, head: pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+def _outside(layer: pl.Expr, head: pl.Expr) -> Rule:
     beyond = (layer >= pl.col("n_layers")) | (head >= pl.col("n_heads"))
     return beyond, say("L{}H{} is outside {} layers of {} heads", layer, head, "n_layers", "n_heads")
 

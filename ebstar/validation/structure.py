@@ -8,14 +8,11 @@ import pyarrow as pa
 
 from ebstar.store.schema import TABLES, Column, Table
 from ebstar.validation.batch import Batch
-from ebstar.validation.check import SLACK, Check, offences, say
-
-_FAULT = pl.Schema({"_unit": pl.UInt32, "problem": pl.String})
-Rule = tuple[pl.Expr, pl.Expr]
+from ebstar.validation.check import SLACK, Check, Rule, offences, say, whole_units
 
 
 def _file_faults(table: Table, check: str, batch: Batch) -> pl.LazyFrame:
-    return pl.LazyFrame(batch.faults.get((table.name, check), []), _FAULT, orient="row")
+    return whole_units(batch.faults.get((table.name, check), []))
 
 
 def _row_count(table: Table, batch: Batch) -> pl.LazyFrame:
@@ -27,7 +24,7 @@ def _row_count(table: Table, batch: Batch) -> pl.LazyFrame:
         for unit, count in enumerate(listed)
         if unit not in unread and found.get(unit, 0) != count
     ]
-    return pl.LazyFrame(wrong, _FAULT, orient="row")
+    return whole_units(wrong)
 
 
 def _belongs_to_run(table: Table, batch: Batch) -> pl.LazyFrame:
@@ -42,7 +39,10 @@ def _belongs_to_run(table: Table, batch: Batch) -> pl.LazyFrame:
 
 
 def _unique(table: Table, batch: Batch) -> pl.LazyFrame:
-    repeats = batch.scan(table.name).filter(~pl.struct(table.key).is_first_distinct())
+    rows = batch.tables[table.name]
+    if rows.select(table.key).hash_rows().n_unique() == rows.height:  # far quicker than comparing keys
+        rows = rows.clear()
+    repeats = rows.lazy().filter(~pl.struct(table.key).is_first_distinct())
     return repeats.with_columns(problem=pl.lit("the key is repeated"))
 
 

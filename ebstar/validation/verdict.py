@@ -41,6 +41,8 @@ class Validation:
 def validate(warehouse: WarehouseLike = None) -> Validation:
     """Check every file of the warehouse afresh. Damage is reported in the result, not raised.
 
+    Only a manifest that cannot be read, or is of a newer format, raises `InputError`.
+
     >>> validate("no/such/folder").ok
     False
     """
@@ -54,7 +56,7 @@ def validate(warehouse: WarehouseLike = None) -> Validation:
         # A writer may have replaced a unit after the manifest was read. That is not damage.
         if not found or store._entries() == entries:
             break
-    checks = pl.DataFrame(list(judge(entries, found)), record.SCHEMA, orient="row")
+    checks = pl.DataFrame(judge(entries, found), record.SCHEMA, orient="row")
     if entries:
         record.remember(store.path, state, checks)
     return Validation(checks)
@@ -70,6 +72,8 @@ def require_valid(warehouse: WarehouseLike = None) -> Validation:
     if not entries:
         raise MissingDataError(NO_DATA.format(store.path))
     checks = record.recall(store.path, record.signature(entries))
+    if checks is None:
+        log.info("Validating %s, which is new or has changed.", store.path)
     validation = validate(store) if checks is None else Validation(checks)
     if not validation.ok:
         failed = validation.checks.filter(~pl.col("passed"))

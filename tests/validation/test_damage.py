@@ -1,15 +1,17 @@
 """Every check can fail, and says where."""
 
 import math
+import random
 
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from ebstar.store import Warehouse
 from ebstar.store.schema import TABLES
-from ebstar.validation import validate
-from ebstar.validation.tally import CHECKS
+from ebstar.validation import suites, validate
+from ebstar.validation.tally import CHECKS, tally
 
 FIRST = "model='tiny' step=10 prompt_set='set' term='alt text'"
 GEN, REC = f"{FIRST} prompt_id='gen_1'", f"{FIRST} prompt_id='rec_1'"
@@ -196,7 +198,10 @@ CASES = [
 @pytest.mark.parametrize(
     ("table", "check", "damage", "message"), CASES, ids=[f"{case[0]}-{case[1]}" for case in CASES]
 )
-def test_damage_fails_its_check_and_names_the_keys(copy, table, check, damage, message):
+def test_damage_fails_its_check_and_names_the_keys(copy, monkeypatch, table, check, damage, message):
+    monkeypatch.setattr(
+        suites, "TABLES", [table]
+    )  # every check runs; judging the other tables only takes time
     damage(copy)
     row = failures(copy)[table, check]
     assert row["failures"] > 0
@@ -213,3 +218,36 @@ def test_every_check_passes_on_a_sound_warehouse_and_has_a_damage_case(sound):
     assert validation.ok
     assert reported >= {(check.table, check.name) for check in CHECKS}
     assert reported == damaged
+
+
+def found_in(copy):
+    return {
+        (check.table, check.name): found
+        for check, found in tally(copy.path, Warehouse(copy)._entries()).items()
+    }
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_holes_in_the_grid_are_counted_and_the_first_of_each_prompt_is_named(copy, seed):
+    cells = pl.read_parquet(copy.file("head_bsi")).select("term", "prompt_id", "layer", "head").rows()
+    lost = sorted(random.Random(seed).sample(range(len(cells)), 1 + 2 * seed))
+    copy.rewrite("head_bsi", lambda rows: rows.filter(~pl.int_range(pl.len()).is_in(lost)).reverse())
+    first = {}
+    for term, prompt_id, layer, head in (cells[row] for row in lost):
+        first.setdefault(
+            (term, prompt_id), f"term={term!r} prompt_id={prompt_id!r} layer={layer} head={head}:"
+        )
+    found = found_in(copy)["head_bsi", "coverage"]
+    assert found.counts.total() == len(first)
+    assert all(keys in found.detail for keys in first.values())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_random_bytes_in_every_table_are_reported_and_never_raise(copy, seed):
+    rng = random.Random(seed)
+    for table in TABLES:
+        content = bytearray(copy.file(table).read_bytes())
+        start = rng.randrange(4, 200)
+        content[start : start + 64] = rng.randbytes(64)
+        copy.file(table).write_bytes(content)
+    assert {table for table, _ in found_in(copy)} == set(TABLES)

@@ -2,15 +2,17 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
 from ebstar import EbstarError, MissingDataError
-from ebstar.store import Warehouse
+from ebstar.store import Warehouse, import_release, simulate
 from ebstar.store.unit import Unit
 from ebstar.validation import batch, record, require_valid, validate, verdict
+from ebstar.validation.tally import CHECKS
 
 
 def failed(warehouse):
@@ -37,6 +39,16 @@ def test_unusual_but_legitimate_rows_pass(copy):
     pl.read_parquet(copy.file("runs")).write_parquet(copy.file("runs"))  # Arrow's wide strings and lists
     (copy.path / "units" / "left-by-a-killed-writer").mkdir()
     assert failed(copy).is_empty()
+
+
+def test_a_simulation_of_every_experiment_passes(tmp_path):
+    assert failed(simulate(tmp_path, size="tiny", models=1, checkpoints=2)).is_empty()
+
+
+def test_the_authors_release_passes(release, tmp_path):
+    for folder in ("pilot", "full"):
+        import_release(release / folder, warehouse=tmp_path)
+    assert failed(tmp_path).is_empty()
 
 
 def test_a_lost_file_is_reported_once_and_other_checkpoints_are_still_checked(copy):
@@ -171,6 +183,20 @@ def test_great_expectations_opens_no_connection_and_leaves_nothing_behind(sound,
     result = subprocess.run(command, env=environment, cwd=tmp_path, capture_output=True, text=True)
     assert (result.stdout, result.stderr) == ("True True\n", "")
     assert not list(tmp_path.iterdir())
+
+
+def test_a_callers_own_great_expectations_context_stays_current(sound):
+    from great_expectations.data_context.data_context.context_factory import get_context, project_manager
+
+    theirs = get_context(mode="ephemeral")
+    validate(sound)
+    assert project_manager.get_current_project() is theirs
+    assert not theirs.data_sources.all()
+
+
+def test_the_manual_lists_every_check():
+    manual = (Path(__file__).parents[2] / "docs" / "validation.md").read_text(encoding="utf-8")
+    assert not {check.name for check in CHECKS if f"`{check.name}`" not in manual}
 
 
 def test_no_data_names_the_commands_that_supply_it(cli, tmp_path):
