@@ -94,7 +94,7 @@ def rescore(
     """Score stored generations by a changed rubric, without a model."""
     from ebstar import store
 
-    log.info("%d scores changed.", store.rescore(warehouse, prompts, rubrics=rubrics))
+    log.info("%d score(s) changed.", store.rescore(warehouse, prompts, rubrics=rubrics))
 
 
 def _count(what: str) -> typer.models.OptionInfo:

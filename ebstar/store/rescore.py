@@ -3,8 +3,10 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from itertools import groupby
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -56,7 +58,7 @@ def rescore_entries(warehouse: WarehouseLike, entries: Iterable[Entry], prompt_s
     if stale:
         store._commit(_units(store, prompt_set.name, stale, rubrics, tally))
     if tally["no text"]:
-        log.warning("%d imported generations have no text. They keep their score, flagged.", tally["no text"])
+        log.warning("%d imported score(s) have no text, and are kept with a flag.", tally["no text"])
     return tally["changed"]
 
 
@@ -112,9 +114,7 @@ def _units(
         shipped = checkpoint[0] not in own
         if shipped or checkpoint in stale:
             with reading(store):
-                units = [
-                    _load(e) for e in group if shipped or e.rows.keys() & {"prompts", "scores", "ablations"}
-                ]
+                units = [_load(entry) for entry in group if shipped or entry.part != "binding"]
             for old, new in zip(units, _rescored(units, rubrics, tally), strict=True):
                 if shipped or any(not frame.equals(old.tables[table]) for table, frame in new.tables.items()):
                     yield new
@@ -126,48 +126,59 @@ def _load(entry: Entry) -> Unit:
 
 
 def _rescored(units: list[Unit], rubrics: pl.DataFrame, tally: Counter[str]) -> list[Unit]:
-    """One checkpoint's units. Scores come first, because deltas need the new baseline."""
+    """One checkpoint's units. Scores come before ablations, whose deltas need the new baseline."""
     prompts = next((unit.tables["prompts"] for unit in units if "prompts" in unit.tables), None)
     if prompts is None:
         return units
     changed = _changed(prompts.lazy(), rubrics).select(*_KEY, "template", *_WORDS).collect()
-    by_prompt = {row[:2]: row[2:] for row in changed.rows()}
-    imported = units[0].run["source"] == "imported"
+    scorer = _Scorer(
+        {row[:2]: row[2:] for row in changed.rows()}, units[0].run["source"] == "imported", tally
+    )
+    words = changed.select("term", *_WORDS).unique("term")
     tables = [dict(unit.tables) for unit in units]
-    baselines = {}
-    for name in ("scores", "ablations"):
+    for name in ("prompts", "scores", "ablations"):
         for held in (held for held in tables if name in held):
-            rows = held[name].filter(_GENERATION).to_dicts()
-            for row in rows:
-                key = row["term"], row["prompt_id"]
-                if key in by_prompt:
-                    _score_row(row, *by_prompt[key], imported=imported, tally=tally)
-                if row["condition"] == "baseline":
-                    baselines[key] = row["score"]
-                elif name == "ablations" and key in by_prompt:
-                    pair = row["score"], baselines.get(key)
-                    row["delta"] = None if None in pair else pair[0] - pair[1]
-            if rows:
-                parts = pl.DataFrame(rows, held[name].schema), held[name].filter(~_GENERATION)
-                held[name] = pl.concat(parts).sort(TABLES[name].key)
-    for held in (held for held in tables if "prompts" in held):
-        new = changed.select("term", *_WORDS).unique("term")
-        held["prompts"] = prompts.update(new, on="term", include_nulls=True)
-    note = {"note": "the authors' release, scored again"} if imported else {}
+            if name == "prompts":
+                held[name] = prompts.update(words, on="term", include_nulls=True).sort(TABLES[name].key)
+            else:
+                held[name] = scorer.table(held[name]).sort(TABLES[name].key)
+    note = {"note": "the authors' release, scored again"} if scorer.imported else {}
     return [Unit({**unit.run, **note}, held) for unit, held in zip(units, tables, strict=True)]
 
 
-def _score_row(
-    row: dict, template: str | None, *rubric: list[str], imported: bool, tally: Counter[str]
-) -> None:
-    if row["text"] is None and imported:
-        row["flag"] = "the release has no text for this score, so it is not by the stored rubric"
-        tally["no text"] += 1
-    if row["text"] is None or row["reason"] not in (None, NO_RUBRIC):
-        return
-    score = score_text(row["text"], *rubric)
-    tally["changed"] += score != row["score"]
-    row |= {"score": score, "reason": NO_RUBRIC if score is None else None}
-    if "novel_score" in row:
-        shown = f"{row['prefix'] or ''} {template or ''}"
-        row |= {"novel_score": novel_score(row["text"], shown, *rubric), "flag": None}
+@dataclass
+class _Scorer:
+    """`prompts` gives the template, keywords and contradictions of each prompt that is to be scored again."""
+
+    prompts: dict[tuple[str, str], tuple[Any, ...]]
+    imported: bool
+    tally: Counter[str]
+    baselines: dict[tuple[str, str], float | None] = field(default_factory=dict)
+
+    def table(self, frame: pl.DataFrame) -> pl.DataFrame:
+        rows = frame.filter(_GENERATION).to_dicts()
+        for row in rows:
+            key = row["term"], row["prompt_id"]
+            if key not in self.prompts:
+                continue
+            row |= self._scores(row, *self.prompts[key])
+            if row["condition"] == "baseline":
+                self.baselines[key] = row["score"]
+            elif "delta" in row:
+                baseline = self.baselines.get(key)
+                row["delta"] = None if None in (row["score"], baseline) else row["score"] - baseline
+        return pl.concat([pl.DataFrame(rows, frame.schema), frame.filter(~_GENERATION)])
+
+    def _scores(self, row: dict[str, Any], template: str | None, *rubric: list[str]) -> dict[str, Any]:
+        if row["text"] is None and self.imported:
+            self.tally["no text"] += 1
+            return {"flag": "the release has no text for this score, so it is not by the stored rubric"}
+        if row["text"] is None:
+            return {}
+        score = score_text(row["text"], *rubric)
+        self.tally["changed"] += score != row["score"]
+        values: dict[str, Any] = {"score": score, "reason": NO_RUBRIC if score is None else None}
+        if "novel_score" in row:
+            shown = f"{row['prefix'] or ''} {template or ''}"
+            values |= {"novel_score": novel_score(row["text"], shown, *rubric), "flag": None}
+        return values

@@ -109,7 +109,7 @@ def test_imported_text_is_rescored_until_the_next_import(tmp_path, cli):
 
     command = "rescore", "--prompts", "release-wave2", "--warehouse", store.path
     assert cli(*command).returncode == 2
-    assert "1 scores changed" in cli(*command, "--rubrics", tmp_path / "rubrics.yaml").stderr
+    assert "1 score(s) changed" in cli(*command, "--rubrics", tmp_path / "rubrics.yaml").stderr
     with_text, without = store.scan("scores").collect().select("score", "flag").rows()
     assert with_text == (2 / 3, None)
     assert without[0] == 0
