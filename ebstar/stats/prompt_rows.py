@@ -8,8 +8,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ebstar.stats.means import mean
-from ebstar.stats.resampling import sign_flip
+from ebstar.stats.means import mean, welch
+from ebstar.stats.resampling import block_permutation, sign_flip
 from ebstar.stats.result import Floats, Result
 from ebstar.stats.selection import CHECKPOINT, PROMPT, Selection, stable_mean
 
@@ -53,6 +53,11 @@ def terms_at_usual_length(prompts: pl.DataFrame) -> pl.DataFrame:
     return by_term.agg(stable_mean("eb_star"), pl.col("n_tokens").first())
 
 
+def seed_families(data: Selection) -> dict[str, str]:
+    """The family of each model that has one."""
+    return dict(data.read("runs", "family").select("model", "family").drop_nulls().iter_rows())
+
+
 def by_checkpoint(frame: pl.DataFrame) -> Iterator[tuple[Key, pl.DataFrame]]:
     """Each checkpoint and prompt set in order, as the key columns of the tidy table and its rows."""
     for key, part in sorted(frame.partition_by(CHECKPOINT, as_dict=True).items()):
@@ -86,6 +91,15 @@ def change_over_terms(prompts: pl.DataFrame, changes: str | pl.Expr, resamples: 
     """Whether the paired changes that are not null centre on zero, flipping the signs of whole terms."""
     held, clusters = _present(prompts, changes)
     return sign_flip(held, blocks=clusters, resamples=resamples, seed=seed)
+
+
+def difference_of_terms(
+    terms: pl.DataFrame, first: pl.Expr, resamples: int, seed: int
+) -> tuple[Result, Result]:
+    """Mean EB* of the `first` terms minus that of the rest: as they are, and at equal token count."""
+    values, chosen = terms["eb_star"].to_numpy(), terms.select(first).to_series().to_numpy()
+    stratified = block_permutation(values, chosen, strata=terms["n_tokens"], resamples=resamples, seed=seed)
+    return welch(values[chosen], values[~chosen]), stratified
 
 
 def _present(prompts: pl.DataFrame, values: str | pl.Expr) -> tuple[Floats, NDArray[np.integer]]:

@@ -10,7 +10,7 @@ from ebstar.stats.clustered import crossed_mean
 from ebstar.stats.head_sets import Ablations, Experiment, Sets, experiments
 from ebstar.stats.means import mean
 from ebstar.stats.null import RESAMPLES
-from ebstar.stats.prompt_rows import Key, family
+from ebstar.stats.prompt_rows import Key, family, seed_families
 from ebstar.stats.proportions import mcnemar
 from ebstar.stats.resampling import sign_flip
 from ebstar.stats.result import Floats, Result, undefined
@@ -55,23 +55,20 @@ def ablation(
     rows = Rows("ablation", data)
     found = []
     for key, tasks in experiments(data):
-        found.append((key, tasks.get("recognition") and _headline(tasks["recognition"].means)))
+        headlines = {task: values for task in tasks if (values := _headline(tasks[task].means))}
+        found.append((key, headlines.get("recognition")))
         here = rows.at(**key, unit="term")
         for task, experiment in tasks.items():
             _conditions(here, task, experiment, family(f"{task} ablations", key), resamples, seed)
             for chosen, drawn in CONTRASTS:
                 if {chosen, drawn} <= experiment.means.conditions.keys():
                     _contrast(here.at(group=f"{chosen} vs {drawn}"), task, experiment, chosen, drawn)
-        both = [values for experiment in tasks.values() if (values := _headline(experiment.means))]
-        if len(both) == 2:
-            combined = Result(
-                np.mean([v["specificity"] for v in both]), 2, "mean of the tasks' specificities"
-            )
-            here.add(
-                "combined_specificity", combined, group="top vs random", procedure="published", unit="task"
-            )
-        if "recognition" in tasks:
-            _regime(here, tasks["recognition"], resamples, seed)
+        if len(headlines) == 2:
+            combined = np.mean([values["specificity"] for values in headlines.values()])
+            both = here.at(group="top vs random", procedure="published", n=2, unit="task")
+            both.add("combined_specificity", combined, method="mean of recognition's and generation's")
+        if "recognition" in headlines:
+            _regime(here, tasks["recognition"], headlines["recognition"], resamples, seed)
     if not found:
         raise data.missing("ablations", "--only ablation")
     _across_seeds(rows, data, [(key, values) for key, values in found if values])
@@ -190,10 +187,8 @@ def _headline(means: Ablations) -> dict[str, float] | None:
     return {"baseline": means.baseline.mean(), "top_delta": top, "specificity": round(random - top, 12)}
 
 
-def _regime(here: Rows, recognition: Experiment, resamples: int, seed: int) -> None:
+def _regime(here: Rows, recognition: Experiment, values: dict[str, float], resamples: int, seed: int) -> None:
     """The label is the row's `group`. The calibrated one needs both of the rule's signs to be significant."""
-    if not (values := _headline(recognition.means)):
-        return
     plain = here.at(procedure="published", n=recognition.means.n_prompts, unit="prompt")
     method = "specificity; the label is from its sign and the top delta's"
     plain.add("regime", values["specificity"], group=published_regime(**values), method=method)
@@ -207,7 +202,7 @@ def _regime(here: Rows, recognition: Experiment, resamples: int, seed: int) -> N
 
 
 def _across_seeds(rows: Rows, data: Selection, found: list[tuple[Key, dict[str, float]]]) -> None:
-    families = dict(data.read("runs", "family").select("model", "family").drop_nulls().iter_rows())
+    families = seed_families(data)
     seeds = defaultdict(list)
     for key, values in found:
         if (model := str(key["model"])) in families:
@@ -216,7 +211,8 @@ def _across_seeds(rows: Rows, data: Selection, found: list[tuple[Key, dict[str, 
     for (name, prompt_set, step, source), runs in sorted(seeds.items()):
         if len(runs) < 2:
             continue
-        here = rows.at(model=name, prompt_set=prompt_set, step=step, source=source, n=len(runs), unit="seed")
+        model = f"{name} ({len(runs)} seeds)"
+        here = rows.at(model=model, prompt_set=prompt_set, step=step, source=source, n=len(runs), unit="seed")
         baseline, top, specificity = (np.array([run[column] for run in runs]) for column in runs[0])
         plain = here.at(procedure="published", method="mean")
         plain.add("recognition_score", baseline.mean(), group="baseline")

@@ -10,13 +10,13 @@ from ebstar.stats.prompt_rows import (
     Key,
     by_checkpoint,
     change_over_terms,
+    difference_of_terms,
     family,
     mean_over_terms,
     measured,
     rescaled,
     terms_at_usual_length,
 )
-from ebstar.stats.resampling import block_permutation
 from ebstar.stats.selection import PROMPT, Names, Selection, select, stable_mean
 from ebstar.stats.tidy import Rows
 from ebstar.store.warehouse import WarehouseLike
@@ -115,14 +115,11 @@ def _compare(
         published.add(quantity, result, method=f"real minus control: {result.method}{origin}")
     both = pl.concat([real, control])
     terms, n_terms = terms_at_usual_length(both), both.n_unique(["group", "term"])
-    for quantity, strata in (("raw_difference", None), ("difference", terms["n_tokens"])):
-        result = block_permutation(
-            terms["eb_star"], terms["group"] == REAL, strata=strata, resamples=resamples, seed=seed
-        )
-        equal = " at equal token count" * (strata is not None)
-        method = f"real minus control{equal}: {result.method}{origin}"
-        view = here if equal else here.at(family=None)
-        view.add(quantity, result, procedure="calibrated", method=method, excluded=n_terms - result.n)
+    raw, equal = difference_of_terms(terms, _IS_REAL, resamples, seed)
+    method = f"real minus control: {raw.method}{origin}"
+    here.add("raw_difference", raw, method=method, excluded=n_terms - raw.n, family=None)
+    method = f"real minus control at equal token count: {equal.method}{origin}"
+    here.add("difference", equal, procedure="calibrated", method=method, excluded=n_terms - equal.n)
 
 
 def _against_other_spans(here: Rows, prompts: pl.DataFrame, resamples: int, seed: int) -> None:

@@ -1,5 +1,8 @@
 """Section 4.2.2: EB* across prompts, formats, lengths and domains; and the controls of recognition."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 from scipy import special
@@ -12,14 +15,15 @@ from ebstar.stats.prompt_rows import (
     TERM,
     by_checkpoint,
     change_over_terms,
+    difference_of_terms,
     family,
     mean_over_terms,
     measured,
+    seed_families,
     share_over_terms,
     terms_at_usual_length,
 )
 from ebstar.stats.recognition import add_recognition
-from ebstar.stats.resampling import block_permutation
 from ebstar.stats.result import TIE_DECIMALS, Floats, Result, undefined
 from ebstar.stats.selection import CHECKPOINT, PROMPT, Names, Selection, select, stable_mean
 from ebstar.stats.tidy import Rows
@@ -47,7 +51,7 @@ def robustness(
     """How far EB* and recognition depend on the prompt rather than on the term.
 
     Published rows use every prompt. Calibrated ones leave out flagged spans and prompts that give the term
-    an unusual token count. Rows without a step pool a model's checkpoints, as the paper's Table 3 does.
+    an unusual token count. Rows without a step pool checkpoints and models, as Table 3 does.
     """
     data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
     rows = Rows("robustness", data)
@@ -58,7 +62,7 @@ def robustness(
         _variation(here, part)
         _length(here, part, part, resamples, seed)
         _formats(here, part)
-    _pooled(rows, prompts, resamples, seed)
+    _pooled(rows, data, prompts, resamples, seed)
     _domains(rows, data, resamples, seed)
     add_recognition(rows, data, resamples, seed)
     latest = prompts.filter(pl.col("step") == pl.col("step").max().over("model", "prompt_set"))
@@ -149,16 +153,32 @@ def _friedman(cells: Floats) -> Result:
     return Result(w, n, label, p, alternative="greater")
 
 
-def _pooled(rows: Rows, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
+def _pooled(rows: Rows, data: Selection, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
     """The CV is that of each prompt's mean over the checkpoints; the correlation is over all rows."""
+    for model, prompt_set, source, part in _pools(data, prompts):
+        here = rows.at(model=model, prompt_set=prompt_set, source=source, checkpoints="all", unit="term")
+        means = part.group_by("term", "cluster", "prompt_id", maintain_order=True).agg(
+            stable_mean("eb_star"), pl.col("length").first(), pl.col("usual").all()
+        )
+        _variation(here, means)
+        _length(here, part, means, resamples, seed)
+        terms = _by_term(part.drop_nulls("length"), _LENGTH_RHO).drop("cluster")
+        here.extend(terms, quantity="length_rho", procedure="published", unit="prompt", method="Spearman")
+
+
+def _pools(data: Selection, prompts: pl.DataFrame) -> Iterator[tuple[str, str, str, pl.DataFrame]]:
+    """Each model with several checkpoints; then those that share their steps, such as Pythia's sizes."""
+    families = seed_families(data)
+    alike: dict[tuple, dict[str, pl.DataFrame]] = defaultdict(dict)
     for (model, prompt_set), part in prompts.group_by("model", "prompt_set", maintain_order=True):
-        if part["step"].n_unique() > 1:
-            here = rows.at(model=model, prompt_set=prompt_set, checkpoints="all", unit="term")
-            means = part.group_by("term", "cluster", "prompt_id", maintain_order=True).agg(
-                stable_mean("eb_star"), pl.col("length").first(), pl.col("usual").all()
-            )
-            _variation(here, means)
-            _length(here, part, means, resamples, seed)
+        steps, source = tuple(part["step"].unique().sort()), data.sources[model, prompt_set]
+        if len(steps) > 1:
+            yield model, prompt_set, source, part
+            alike[families.get(model), prompt_set, source, steps][model] = part
+    for (seeded, prompt_set, source, _), parts in alike.items():
+        if len(parts) > 1:
+            name = f"{seeded} ({len(parts)} seeds)" if seeded else "+".join(parts)
+            yield name, prompt_set, source, pl.concat(parts.values())
 
 
 def _domains(rows: Rows, data: Selection, resamples: int, seed: int) -> None:
@@ -175,11 +195,9 @@ def _domains(rows: Rows, data: Selection, resamples: int, seed: int) -> None:
             continue
         both = pl.concat([terms, sets[model, REFERENCE_SET, step][1]])
         apart = both.filter(pl.col("term").is_unique())
-        here = rows.at(**key, group=REFERENCE_SET, procedure="calibrated", unit="term")
-        for quantity, strata in (("raw_domain_difference", None), ("domain_difference", apart["n_tokens"])):
-            result = block_permutation(
-                apart["eb_star"], apart["prompt_set"] == name, strata=strata, resamples=resamples, seed=seed
-            )
-            tests = None if strata is None else family("domains", {"model": model, "step": step})
-            method = f"this set minus {REFERENCE_SET}: {result.method}"
-            here.add(quantity, result, family=tests, method=method, excluded=both.height - result.n)
+        raw, equal = difference_of_terms(apart, pl.col("prompt_set") == name, resamples, seed)
+        here, label = rows.at(**key, group=REFERENCE_SET, unit="term"), f"this set minus {REFERENCE_SET}"
+        here.add("raw_domain_difference", raw, method=f"{label}: {raw.method}", excluded=both.height - raw.n)
+        here = here.at(procedure="calibrated", family=family("domains", {"model": model, "step": step}))
+        method = f"{label} at equal token count: {equal.method}"
+        here.add("domain_difference", equal, method=method, excluded=both.height - equal.n)

@@ -110,7 +110,8 @@ def _against_binding(rows: Rows, data: Selection, scores: pl.DataFrame) -> None:
     for (name,), part in points.sort(CHECKPOINT).group_by("prompt_set", maintain_order=True):
         if part.height > 2:
             sources = sorted({data.sources[model, name] for model in part["model"]})
-            here = rows.at(prompt_set=name, unit="checkpoint", checkpoints="all", source="; ".join(sources))
+            here = rows.at(model="+".join(part["model"].unique(maintain_order=True)), prompt_set=name)
+            here = here.at(unit="checkpoint", checkpoints="all", source="; ".join(sources))
             here.add(
                 "sd_binding_rho", spearman(part["eb_star"], part["sd"], method="t"), procedure="published"
             )

@@ -25,6 +25,7 @@ from ebstar.store.warehouse import WarehouseLike
 HEADLINE = pl.col("quantity").is_in(["zero_shot", "gain", "novel_gain", "copy_rate"])
 _PREFIXED = pl.col("condition").str.starts_with("fewshot_")
 _KIND = pl.col("condition").str.strip_prefix("fewshot_").alias("group")
+_APART = " (totals)"
 _GAIN = pl.col("few_shot") - pl.col("zero_shot")
 
 
@@ -57,9 +58,10 @@ def unlock(
             terms = arm.drop_nulls("term")
             _gains(here.at(group=name), terms, family("few-shot gains", key), resamples, seed)
             _copying(here.at(group=name), terms, family("novel gains", key), resamples, seed)
-            if name != "definition" and "definition" in arms and terms.height:
+            definition = "definition" + _APART * name.endswith(_APART)
+            if name != definition and definition in arms and terms.height:
                 view = here.at(group=name, procedure="calibrated", family=family("prefixes", key))
-                _against_definition(view, terms, arms["definition"], resamples, seed)
+                _against_definition(view, terms, arms[definition], resamples, seed)
         if (bound := binding.get(tuple(key.values()))) is not None:
             here.add("eb_star", share_over_terms(bound, "eb_star"))
             if "definition" in arms:
@@ -114,7 +116,7 @@ def _paired_totals(data: Selection, prompts: pl.DataFrame) -> pl.DataFrame:
     zero = totals.filter(condition="baseline").select(*TERM, zero_shot="score")
     pairs = few.join(zero, on=TERM, nulls_equal=True, maintain_order="left")
     # Where per-prompt rows exist too, the totals come from another run, and both are kept.
-    apart = prompts.select(CHECKPOINT).unique().with_columns(suffix=pl.lit(" (totals)"))
+    apart = prompts.select(CHECKPOINT).unique().with_columns(suffix=pl.lit(_APART))
     pairs = pairs.join(apart, on=CHECKPOINT, how="left", maintain_order="left")
     return pairs.with_columns(group=pl.concat_str("group", "suffix", ignore_nulls=True)).drop("suffix")
 
