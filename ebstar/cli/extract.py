@@ -1,5 +1,141 @@
-"""Commands."""
+"""Commands that run a model."""
+
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from ebstar.cli.options import WarehouseOption
+from ebstar.errors import EbstarError
+
+if TYPE_CHECKING:
+    from ebstar.sweep import Outcome
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+def _option(help: str, metavar: str | None = None, *names: str) -> Any:
+    return typer.Option(*names, help=help, metavar=metavar, show_default=False)
+
+
+Device = Annotated[
+    str | None, _option("cuda, cuda:1, mps or cpu. Default: the best there is.", "DEVICE", "--device")
+]
+BatchTokens = Annotated[int | None, _option("Tokens in a batch. Default: what fits.", "N")]
+Trust = Annotated[bool, _option("Run code that comes with a model.", None, "--trust-remote-code")]
+Force = Annotated[bool, _option("Run again what is already stored.", None, "--force")]
+DryRun = Annotated[
+    bool, _option("Show the work, the downloads and what is done; run nothing.", None, "--dry-run")
+]
+Delete = Annotated[
+    bool, _option("Delete the weights that this run downloads, once used.", None, "--delete-downloads")
+]
+Workers = Annotated[
+    int | None, _option("Start a local Dask cluster: a worker a GPU, or a share of the cores.", "N")
+]
+Scheduler = Annotated[str | None, _option("Join a running Dask cluster.", "ADDRESS")]
+
+
+@app.command()
+def extract(
+    model: Annotated[str, typer.Argument(help="A short name (see `ebstar models`), a Hub id or a folder.")],
+    steps: Annotated[
+        str, _option("final (default), paper, all, or numbers such as 0,15000.", "LIST")
+    ] = "final",
+    prompts: Annotated[str | None, _option("The prompt set. Default: canonical.", "NAME|FILE")] = None,
+    terms: Annotated[Path | None, _option("Measure these terms, with matched controls.", "FILE")] = None,
+    term: Annotated[list[str] | None, _option("As --terms, for one term. Can be repeated.", "TEXT")] = None,
+    rubrics: Annotated[Path | None, _option("Rubrics for the prompt set.", "FILE")] = None,
+    limit: Annotated[int | None, _option("Take the first N prompts, stored as SET-firstN.", "N")] = None,
+    only: Annotated[
+        str | None,
+        _option(
+            "Default: binding,recognition,generation,fewshot,ablation. Also: rotation, masking, sampling, "
+            "matched, heldout, residual, mean-ablation, controls, perturbations; all, for those; every-head.",
+            "PARTS",
+        ),
+    ] = None,
+    k: Annotated[int | None, _option("Heads in an ablated set. Default: 4.", "N", "--k")] = None,
+    random_sets: Annotated[int | None, _option("Random sets to ablate. Default: 5.", "N")] = None,
+    ablate_on: Annotated[str | None, _option("recognition, generation or both (default).", "TASK")] = None,
+    heads: Annotated[str | None, _option("Also ablate these heads, such as L3H0,L3H2.", "LIST")] = None,
+    temperatures: Annotated[str | None, _option("For sampling. Default: 0,0.3,0.7.", "LIST")] = None,
+    samples: Annotated[int | None, _option("Seeds at each temperature. Default: 5.", "N")] = None,
+    seed: Annotated[int | None, _option("Of random sets, folds and samples. Default: 0.", "N")] = None,
+    warehouse: WarehouseOption = None,
+    name: Annotated[str | None, _option("Store the model under this name.", "TEXT")] = None,
+    note: Annotated[str | None, _option("A label shown with the model's results.", "TEXT")] = None,
+    tokenizer: Annotated[
+        str | None, _option("Take the tokenizer from this model or folder.", "MODEL")
+    ] = None,
+    device: Device = None,
+    dtype: Annotated[str, _option("float32 (default), tf32, bfloat16 or float16.", "TYPE")] = "float32",
+    bos: Annotated[
+        bool | None, _option("Prepend a beginning-of-text token. Default: the model's policy.")
+    ] = None,
+    batch_tokens: BatchTokens = None,
+    trust_remote_code: Trust = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+    delete_downloads: Delete = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure a model and store the results. Run it again to resume."""
+    arguments = dict(locals())
+    from ebstar import prompts as prompt_sets
+    from ebstar import sweep
+
+    if arguments.pop("term"):
+        arguments["terms"] = [*(prompt_sets.read_terms(terms) if terms else ()), *(term or ())]
+    _conclude(sweep.extract(**arguments))
+
+
+@app.command()
+def study(
+    study: Annotated[str, typer.Argument(metavar="NAME|FILE", help="A study file, or `paper` for its grid.")],
+    warehouse: WarehouseOption = None,
+    device: Device = None,
+    batch_tokens: BatchTokens = None,
+    trust_remote_code: Trust = False,
+    force: Force = False,
+    dry_run: DryRun = False,
+    delete_downloads: Delete = False,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Run every extraction that a study file lists."""
+    arguments = dict(locals())
+    from ebstar import sweep
+
+    _conclude(sweep.run_study(**arguments))
+
+
+@app.command()
+def models() -> None:
+    """List the models that have a short name."""
+    import polars as pl
+
+    from ebstar.extract.registry import known_models
+    from ebstar.formats import render
+
+    rows = [
+        {"name": model.name, "hub_id": model.hub_id, "bos": model.bos, "in_paper": model.paper}
+        for model in known_models().values()
+    ]
+    typer.echo(render(pl.DataFrame(rows), "table"), nl=False)
+
+
+def _conclude(outcome: "Outcome") -> None:
+    from ebstar.formats import render
+
+    if (plan := outcome.plan) is not None:
+        typer.echo(render(plan, "table"), nl=False)
+        to_do, done = (plan[column].str.count_matches(r"\S+").sum() for column in ("to_do", "done"))
+        log.info("%d parts to do, %d done, %d MB to download.", to_do, done, plan["download_mb"].sum())
+    for checkpoint, message in outcome.failed.items():
+        log.warning("%s: %s", checkpoint, message)
+    if outcome.failed and plan is None:
+        raise EbstarError(f"{len(outcome.failed)} checkpoint(s) failed, as listed. The others are stored.")

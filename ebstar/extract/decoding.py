@@ -119,6 +119,6 @@ def _pick(logits: Tensor, requests: Sequence[Generate], step: int) -> Tensor:
 
 @cache
 def _gumbel_windows(size: int, device: torch.device) -> Tensor:
-    """Overlapping windows on one fixed table, which cost a copy where fresh noise would cost two logarithms."""
+    """Overlapping windows on one fixed table: a copy, where fresh noise would cost two logarithms."""
     table = np.random.default_rng(0).gumbel(size=_NOISE_OFFSETS + size).astype(np.float32)
     return torch.as_tensor(table, device=device).unfold(0, size, 1)

@@ -60,7 +60,7 @@ class Engine:
             raise error
         if self.cache_tokens == 1:
             raise EbstarError(
-                f"One prompt does not fit in the memory of {self.model.device}. Shorten it or use another --device."
+                f"One prompt does not fit in {self.model.device} memory. Shorten it or use another --device."
             ) from error
         self.pass_tokens, self.cache_tokens = max(1, self.pass_tokens // 2), self.cache_tokens // 2
         log.warning("Out of memory. Going on with batches of %d tokens.", self.pass_tokens)

@@ -17,6 +17,7 @@ from transformer_lens.model_bridge import TransformerBridge
 from transformer_lens.model_bridge.generalized_components import JointQKVAttentionBridge
 
 from ebstar.errors import EbstarError, InputError
+from ebstar.extract.devices import choose_device
 from ebstar.extract.model import Model
 from ebstar.extract.packing import ROW_WIDTH
 from ebstar.extract.parity import PlainAnswers
@@ -24,16 +25,6 @@ from ebstar.extract.parity import PlainAnswers
 log = logging.getLogger(__name__)
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "original_max_position_embeddings")
 _NOT_BEHAVIOUR = {"transformers_version", "_name_or_path", "dtype", "torch_dtype", "use_cache"}
-
-
-def choose_device(name: str | None) -> torch.device:
-    automatic = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
-    try:
-        probe = torch.zeros(1, device=automatic if name in (None, "auto") else name)
-        probe.cpu()
-    except (RuntimeError, AssertionError, ImportError) as error:
-        raise InputError(f"Device {name!r} is not available here. Use --device {automatic}.") from error
-    return probe.device
 
 
 def load_model(

@@ -41,6 +41,10 @@ class Model:
     def n_heads(self) -> int:
         return self.bridge.cfg.n_heads
 
+    @property
+    def device_name(self) -> str:
+        return torch.cuda.get_device_name(self.device) if self.device.type == "cuda" else self.device.type
+
     def encode(self, text: str) -> tuple[tuple[int, ...], list[tuple[int, int]]]:
         """Tokens and their character ranges. Text that spells a special token stays text."""
         encoded = self.tokenizer.encode(text, add_special_tokens=False)

@@ -198,7 +198,8 @@ _TABLES = (
                 _TEXT,
                 "`baseline` (as written, greedy), `fewshot_definition`, `fewshot_paraphrase`, "
                 "`fewshot_wrong_term`, `sampled_T` at temperature T, `rotated` or `masked`. Imported only: "
-                "`zeroshot` (a few-shot experiment's own zero-shot arm), `fewshot_fixed` (one prefix for all terms).",
+                "`zeroshot` (a few-shot experiment's own zero-shot arm), "
+                "`fewshot_fixed` (one prefix for all terms).",
                 required=True,
             ),
             Column("trial", _INT, "Sampling seed or option shift; otherwise 0.", required=True, low=0),

@@ -5,7 +5,7 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 import polars as pl
@@ -19,6 +19,10 @@ from ebstar.store.schema import TABLES, table_named
 from ebstar.store.unit import Unit, digest
 
 log = logging.getLogger(__name__)
+
+
+class WriteError(EbstarError):
+    """The warehouse cannot be written to, so there is no point in measuring more."""
 
 
 class Warehouse:
@@ -52,22 +56,25 @@ class Warehouse:
             entries += [e for e in read_manifest(self.path / "shipped") if (e.model, e.prompt_set) not in own]
         return sorted(entries, key=lambda entry: entry.key)
 
-    def _commit(self, units: Iterable[Unit]) -> None:
-        """Make all of `units` visible, or none. Units that they outdate move to `superseded/`."""
+    def _commit(self, units: Iterable[Unit], retire: Collection[Entry] = ()) -> None:
+        """Make all of `units` visible, or none. Those they outdate, and `retire`, move to `superseded/`.
+
+        `units` is consumed under the lock, so a generator can decide by what is stored at that moment.
+        """
         try:
             self.path.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path / ".lock"):
                 try:
-                    self._publish(units)
+                    self._publish(units, retire)
                 finally:
                     shutil.rmtree(self.path / ".staging", ignore_errors=True)
         except OSError as error:
-            raise EbstarError(
-                f"Could not write to {self.path}: {error.strerror or error}. What was stored before is intact; "
-                "mend this and run the command again."
+            raise WriteError(
+                f"Could not write to {self.path}: {error.strerror or error}. What was stored before is "
+                "intact; mend this and run the command again."
             ) from error
 
-    def _publish(self, units: Iterable[Unit]) -> None:
+    def _publish(self, units: Iterable[Unit], retire: Collection[Entry]) -> None:
         staging = self.path / ".staging"
         shutil.rmtree(staging, ignore_errors=True)  # left by a killed writer
         staging.mkdir()
@@ -78,7 +85,7 @@ class Warehouse:
         added = [self._stage(unit, staging) for unit in units]
         outdated: list[Entry] = []
         for new in added:
-            stale = [old for old in entries if new.outdates(old)]
+            stale = [old for old in entries if new.outdates(old) or old in retire]
             entries = [*(old for old in entries if old not in stale), new]
             outdated += stale
             (staging / new.folder.name).rename(new.folder)

@@ -1,1 +1,6 @@
-"""sweep"""
+"""Extract checkpoints into a warehouse: one model, a study, or a training run as it goes."""
+
+from ebstar.sweep.api import extract, run_study
+from ebstar.sweep.running import Outcome
+
+__all__ = ["Outcome", "extract", "run_study"]

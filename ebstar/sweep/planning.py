@@ -1,0 +1,109 @@
+"""From what a user asks for to jobs, with every mistake found before anything is downloaded."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from ebstar.errors import InputError
+from ebstar.extract.registry import known_model
+from ebstar.extract.settings import DEFAULT_PARTS, PART_SETTINGS, Settings
+from ebstar.prompts import PromptSet, from_terms, load_prompts, read_terms
+from ebstar.prompts.token_checks import load_tokenizer
+from ebstar.store.warehouse import Warehouse
+from ebstar.sweep.checkpoints import Checkpoint, Steps, find_checkpoints
+from ebstar.sweep.jobs import Job, Options, Task
+
+# These are prompt sets, but users think of them as experiments, so `--only` takes them too.
+BINDING_SETS = ("controls", "perturbations")
+_EVERYTHING = (*(part for part in PART_SETTINGS if part not in ("named", "every-head")), *BINDING_SETS)
+
+
+def plan(
+    model: str | os.PathLike[str],
+    warehouse: Warehouse,
+    options: Options,
+    *,
+    steps: Steps = "final",
+    prompts: str | Path | PromptSet | None = None,
+    terms: Sequence[str] | str | Path | None = None,
+    rubrics: str | Path | None = None,
+    limit: int | None = None,
+    only: str | Sequence[str] | None = None,
+    name: str | None = None,
+    tokenizer: str | Path | None = None,
+    **changes: Any,
+) -> list[Job]:
+    settings = _settings(changes)
+    parts = _parts(only, settings)
+    checkpoints = find_checkpoints(model, steps, name)
+    if tokenizer:
+        checkpoints = [replace(each, tokenizer=_place(str(tokenizer))) for each in checkpoints]
+    if terms is not None and prompts is not None:
+        raise InputError("Give either prompts or terms, not both.")
+    chosen = _term_set(terms, checkpoints[-1]) if terms is not None else prompts or "canonical"
+    wanted = tuple(part for part in parts if part not in BINDING_SETS)
+    tasks = [Task(_first(load_prompts(chosen, rubrics=rubrics), limit), wanted, settings)] if wanted else []
+    if tasks and not tasks[0].parts:
+        raise InputError(f"{tasks[0].prompts.name} has no prompts for {', '.join(wanted)}. Check --only.")
+    tasks += [
+        Task(_first(load_prompts(s), limit), ("binding",), settings) for s in BINDING_SETS if s in parts
+    ]
+    return [Job(checkpoint, options, warehouse, list(tasks)) for checkpoint in checkpoints]
+
+
+def words(value: str | Sequence[Any]) -> list[str]:
+    """The items of a list, or of a text with commas between them."""
+    items = value.split(",") if isinstance(value, str) else map(str, value)
+    return [item.strip() for item in items if item.strip()]
+
+
+def _settings(changes: dict[str, Any]) -> Settings:
+    given = {name: value for name, value in changes.items() if value is not None}
+    given |= {name: words(given[name]) for name in ("heads", "temperatures") if name in given}
+    try:
+        return Settings(**given)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        cause = problem["msg"].removeprefix("Value error, ")
+        raise InputError(
+            f"The setting {problem['loc'][0]} cannot be {problem['input']!r}: {cause}."
+        ) from None
+
+
+def _parts(only: str | Sequence[str] | None, settings: Settings) -> list[str]:
+    parts = list(DEFAULT_PARTS) if only is None else words(only)
+    choices = [*PART_SETTINGS, *BINDING_SETS, "all"]
+    if unknown := [part for part in parts or [""] if part not in choices]:
+        raise InputError(f"There is no part {unknown[0]!r}. Choose from: {', '.join(choices)}.")
+    if "named" in parts and not settings.heads:
+        raise InputError("The part `named` needs heads to ablate, such as --heads L3H0,L3H2.")
+    parts += [*(_EVERYTHING if "all" in parts else ()), *(["named"] if settings.heads else [])]
+    return [part for part in dict.fromkeys(parts) if part != "all"]
+
+
+def _place(tokenizer: str) -> str:
+    known, path = known_model(tokenizer), Path(tokenizer).expanduser()
+    return (known.tokenizer or known.hub_id) if known else str(path.resolve()) if path.is_dir() else tokenizer
+
+
+def _term_set(terms: Sequence[str] | str | Path, checkpoint: Checkpoint) -> PromptSet:
+    name = "terms"
+    if isinstance(terms, str | Path):
+        name, terms = f"terms-{Path(terms).stem}".replace("terms-terms", "terms"), read_terms(terms)
+    tokenizer = load_tokenizer(checkpoint.tokenizer or checkpoint.folder or str(checkpoint.hub_id))
+    return from_terms(
+        terms, count_tokens=lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids), name=name
+    )
+
+
+def _first(prompts: PromptSet, limit: int | None) -> PromptSet:
+    """A shortened set has a name of its own, so that a quick try never replaces a full run."""
+    if limit is not None and limit < 1:
+        raise InputError(f"A limit of {limit} leaves no prompts. Raise --limit.")
+    if limit is None or limit >= len(prompts.prompts):
+        return prompts
+    return replace(prompts, name=f"{prompts.name}-first{limit}", prompts=prompts.prompts[:limit])

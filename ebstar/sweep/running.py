@@ -1,0 +1,129 @@
+"""Run many jobs. One that fails does not stop the rest."""
+
+import logging
+import threading
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, wait
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from ebstar.errors import EbstarError
+from ebstar.store.warehouse import WriteError
+from ebstar.sweep import hub, worker
+from ebstar.sweep.jobs import Job, Source
+
+log = logging.getLogger(__name__)
+Results = Iterator[tuple[Job, Callable[[], int]]]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`ran` counts the parts that were run. `failed` maps a checkpoint to what went wrong.
+
+    `identical` groups checkpoints whose weights are the same. After a dry run `plan` has a row for each
+    checkpoint and prompt set: the parts to do, the parts done, and the megabytes to download.
+    """
+
+    ran: int = 0
+    failed: dict[str, str] = field(default_factory=dict)
+    identical: tuple[tuple[str, ...], ...] = ()
+    plan: pl.DataFrame | None = None
+
+
+def run_jobs(
+    jobs: Sequence[Job], dry_run: bool, delete_downloads: bool, workers: int | None, scheduler: str | None
+) -> Outcome:
+    """The failure of a sole job is raised."""
+    if dry_run:
+        return _dry_run(jobs)
+    if not scheduler:
+        worker.require_torch()
+    for dtype in {job.options.dtype for job in jobs} - {"float32"}:
+        log.warning(
+            "%s changes BSI and generations. The runs record it; compare them only with their like.", dtype
+        )
+    if workers is None and scheduler is None:
+        results = _in_turn(jobs, delete_downloads)
+    else:
+        from ebstar.sweep.cluster import on_cluster
+
+        results = on_cluster(jobs, delete_downloads, workers, scheduler)
+    ran, failed = 0, {}
+    for number, (job, result) in enumerate(results, 1):
+        try:
+            ran += result()
+        except Exception as error:
+            if len(jobs) == 1 or isinstance(error, WriteError):
+                raise
+            failed[str(job.checkpoint)] = str(error) if isinstance(error, EbstarError) else repr(error)
+        if len(jobs) > 1:
+            state = "failed" if str(job.checkpoint) in failed else "finished"
+            log.info("[%d/%d] %s %s", number, len(jobs), job.checkpoint, state)
+    return Outcome(ran, failed, _identical(jobs))
+
+
+def _in_turn(jobs: Sequence[Job], delete_downloads: bool) -> Results:
+    """Download the next checkpoint while this one runs. At most two are on disk at a time."""
+    upcoming = _start_fetching(jobs[0])
+    for job, following in zip(jobs, [*jobs[1:], None], strict=True):
+        current = upcoming
+        wait([current])
+        upcoming = _start_fetching(following) if following else current
+        yield job, lambda job=job, current=current: worker.run(job, current.result())  # type: ignore[misc]
+        if delete_downloads and not current.exception():
+            wait([upcoming])  # it may share a file with this one
+            hub.delete(current.result().downloaded)
+
+
+def _start_fetching(job: Job) -> Future[worker.Fetched]:
+    """On a daemon thread, since an executor would hold Ctrl-C until the download ended."""
+    future: Future[worker.Fetched] = Future()
+
+    def fetch() -> None:
+        try:
+            future.set_result(worker.fetch(job))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=fetch, daemon=True).start()
+    return future
+
+
+def _identical(jobs: Sequence[Job]) -> tuple[tuple[str, ...], ...]:
+    models, steps = {job.checkpoint.model for job in jobs}, defaultdict(set)
+    for entry in jobs[0].warehouse._entries(shipped=False):
+        if entry.model in models and entry.fingerprint:
+            steps[entry.fingerprint].add((entry.model, entry.step))
+    groups = tuple(
+        tuple(f"{m} step {s}" for m, s in sorted(same)) for same in steps.values() if len(same) > 1
+    )
+    for group in groups:
+        log.warning(
+            "These have the same weights, so they are not separate points in training: %s.", ", ".join(group)
+        )
+    return groups
+
+
+def _dry_run(jobs: Sequence[Job]) -> Outcome:
+    rows, failed = [], {}
+    for job in jobs:
+        checkpoint, loaded, megabytes = job.checkpoint, None, None
+        try:
+            source = Source.of(checkpoint)
+            loaded = job.remembered(source)
+            needed = any(job.pending(task, loaded) for task in job.tasks)
+            remote = source.model if needed and isinstance(source.model, hub.Revision) else None
+            megabytes = -(-remote.download_bytes() // 10**6) if remote else 0
+        except EbstarError as error:
+            failed[str(checkpoint)] = str(error)
+        for task in job.tasks:
+            pending = job.pending(task, loaded)
+            done = [part for part in task.parts if part not in pending]
+            where = checkpoint.model, checkpoint.step, checkpoint.revision, task.prompts.name
+            rows.append((*where, len(task.prompts.prompts), " ".join(pending), " ".join(done), megabytes))
+            megabytes = megabytes and 0
+    names = ["model", "step", "revision", "prompt_set", "prompts", "to_do", "done", "download_mb"]
+    schema = {name: pl.Int64 if name in ("step", "prompts", "download_mb") else pl.String for name in names}
+    return Outcome(failed=failed, plan=pl.DataFrame(rows, schema, orient="row"))

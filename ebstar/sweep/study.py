@@ -1,0 +1,74 @@
+"""A study file: a list of extractions, each over one or more models and prompt sets."""
+
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from ebstar._bundled import DATA
+from ebstar.errors import InputError
+from ebstar.extract.settings import Settings
+from ebstar.files import read_records
+from ebstar.prompts import bundled_names
+from ebstar.store.warehouse import Warehouse
+from ebstar.sweep.checkpoints import Checkpoint
+from ebstar.sweep.jobs import Job, Options
+from ebstar.sweep.planning import plan, words
+
+_LOADING = {"dtype": str, "bos": bool, "note": str}
+_FIELDS = {"models", "steps", "prompts", "only", "name", "tokenizer", *_LOADING, *Settings.model_fields}
+
+
+def plan_study(study: str | Path, warehouse: Warehouse, options: Options) -> list[Job]:
+    """Entries that share a checkpoint become one job, so that it is downloaded and loaded once."""
+    bundled = {path.stem: path for path in (DATA / "studies").glob("*.yaml")}
+    path = bundled.get(str(study), Path(study))
+    jobs: dict[tuple[str, int], Job] = {}
+    for record in read_records(path, fields=_FIELDS):
+        try:
+            for job in _entry_jobs(record.values, path.parent, warehouse, options):
+                first = jobs.setdefault((job.checkpoint.model, job.checkpoint.step), replace(job, tasks=[]))
+                _merge(first, job)
+        except InputError as error:
+            raise InputError(f"{path}, line {record.line}: {error}") from None
+    if not jobs:
+        raise InputError(f"{path} lists no extractions. Give each entry `models`.")
+    return list(jobs.values())
+
+
+def _entry_jobs(values: dict[str, Any], folder: Path, warehouse: Warehouse, options: Options) -> list[Job]:
+    given = {name: value for name, value in values.items() if value is not None}
+    if unknown := sorted(given.keys() - _FIELDS):
+        raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(sorted(_FIELDS))}.")
+    if "models" not in given:
+        raise InputError("The entry has no `models`.")
+    for name, kind in {**_LOADING, "name": str, "tokenizer": str}.items():
+        try:
+            given |= {name: TypeAdapter(kind).validate_python(given[name])} if name in given else {}
+        except ValidationError as error:
+            raise InputError(
+                f"The field {name} cannot be {given[name]!r}: {error.errors()[0]['msg']}."
+            ) from None
+    options = replace(options, **{name: given.pop(name) for name in _LOADING if name in given})
+    models = [folder / name if (folder / name).is_dir() else name for name in words(given.pop("models"))]
+    sets = [
+        name if name in bundled_names() else folder / name
+        for name in words(given.pop("prompts", "canonical"))
+    ]
+    return [job for m, s in product(models, sets) for job in plan(m, warehouse, options, prompts=s, **given)]
+
+
+def _merge(first: Job, other: Job) -> None:
+    """Refuse entries that would replace each other's rows on every run."""
+    checkpoint: Checkpoint = first.checkpoint
+    if (checkpoint, first.options) != (other.checkpoint, other.options):
+        raise InputError(f"An earlier entry loads {checkpoint} in another way. Give one of them a `name`.")
+    for old, new in product(first.tasks, other.tasks):
+        for part in set(old.parts) & set(new.parts) if old.prompts.name == new.prompts.name else ():
+            if old.prompts != new.prompts or old.settings.of(part) != new.settings.of(part):
+                raise InputError(
+                    f"An earlier entry runs {part} on {checkpoint} with other settings. Keep one."
+                )
+    first.tasks += other.tasks
