@@ -73,6 +73,26 @@ def spreadsheet_safe(frame: Frame) -> Frame:
     return frame.select(columns)
 
 
+def heading(text: str, format: str) -> str:
+    """A title for the tables that follow, in one of the formats that people read."""
+    text = printable(text)
+    if format == "latex":
+        return f"\\subsection*{{{text.translate(_LATEX)}}}\n"
+    if format == "markdown":
+        return f"## {paragraph(text, format)}"
+    return paragraph(text, format) + "=" * min(cell_len(text), WIDTH) + "\n"
+
+
+def paragraph(text: str, format: str) -> str:
+    """A caption or a note, in one of the formats that people read."""
+    text = printable(text)
+    if format == "latex":
+        return f"\\noindent {text.translate(_LATEX)}\n"
+    if format == "markdown":
+        return re.sub(r"^(\d*)([#+=.)-])", r"\1\\\2", _MARKDOWN.sub(r"\\\g<0>", text.strip())) + "\n"
+    return "\n".join(_wrap(text, WIDTH)) + "\n"
+
+
 def printable(text: str) -> str:
     """`text` with its control characters spelled out, such as `\\x1b`."""
     return _CONTROL.sub(_spell, text)

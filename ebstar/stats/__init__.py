@@ -1,42 +1,76 @@
 """Estimators (arrays in, a `Result` out) and analyses (a warehouse in, a tidy table out)."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from ebstar.stats.calibration import calibrate
 from ebstar.stats.correlation import partial_correlation, spearman
 from ebstar.stats.lifecycle import association_test, decoupling_test, lead_test, shift_test
 from ebstar.stats.means import cohens_d, hedges_g, mean, welch
 from ebstar.stats.planning import adjust, power
 from ebstar.stats.proportions import binomial, mcnemar, wilson
+from ebstar.stats.reading import format_calibration, format_results
 from ebstar.stats.registry import ANALYSES, analyse, analysis_named
 from ebstar.stats.resampling import block_permutation, cluster_bootstrap, sign_flip
 from ebstar.stats.result import Result
 
+if TYPE_CHECKING:
+    from ebstar.stats.analyses.ablation import ablation
+    from ebstar.stats.analyses.association import association
+    from ebstar.stats.analyses.controls import controls
+    from ebstar.stats.analyses.decoupling import decoupling
+    from ebstar.stats.analyses.gates import gates
+    from ebstar.stats.analyses.layers import layers
+    from ebstar.stats.analyses.lead_lag import lead_lag
+    from ebstar.stats.analyses.matrix import matrix
+    from ebstar.stats.analyses.robustness import robustness
+    from ebstar.stats.analyses.sampling import sampling
+    from ebstar.stats.analyses.stability import stability
+    from ebstar.stats.analyses.summary import summary
+    from ebstar.stats.analyses.unlock import unlock
+
 __all__ = [
     "ANALYSES",
     "Result",
+    "ablation",
     "adjust",
     "analyse",
+    "association",
     "association_test",
     "binomial",
     "block_permutation",
+    "calibrate",
     "cluster_bootstrap",
     "cohens_d",
+    "controls",
+    "decoupling",
     "decoupling_test",
+    "format_calibration",
+    "format_results",
+    "gates",
     "hedges_g",
+    "layers",
+    "lead_lag",
     "lead_test",
+    "matrix",
     "mcnemar",
     "mean",
     "partial_correlation",
     "power",
+    "robustness",
+    "sampling",
     "shift_test",
     "sign_flip",
     "spearman",
+    "stability",
+    "summary",
+    "unlock",
     "welch",
     "wilson",
 ]
 
 
 def __getattr__(name: str) -> Any:
+    """Analyses are imported on first use."""
     if name.replace("_", "-") in ANALYSES:
         return analysis_named(name)
     raise AttributeError(f"module 'ebstar.stats' has no attribute {name!r}")

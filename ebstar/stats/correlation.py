@@ -56,7 +56,7 @@ def spearman(
     rho = float(a @ b) / scale
     interval = _fisher_interval(rho, n - 3, confidence)
     if method == "permutation":
-        null = permutation_null(lambda orders: b[orders] @ a / scale, n, resamples=resamples, seed=seed)
+        null = permutation_null(lambda orders: b.take(orders) @ a / scale, n, resamples=resamples, seed=seed)
         return null.test(rho, alternative, n=n, method=label, interval=interval)
     if abs(rho) == 1:
         return Result(rho, n, label, reason="the t approximation fails for a perfect correlation")

@@ -44,7 +44,8 @@ class TermScores:
     @property
     def by_term(self) -> Floats:
         values = np.atleast_2d(self.values)
-        return np.nanmean(values[:, ~np.isnan(values).all(axis=0)], axis=0)
+        runs = np.isfinite(values).sum(axis=0)
+        return np.nansum(values, axis=0)[runs > 0] / runs[runs > 0]
 
     def test(self, method: str, alternative: str, *, resamples: int, seed: int) -> Result:
         scores = self.by_term
@@ -191,13 +192,20 @@ def association_null(u: Floats, v: Floats, *, resamples: int, seed: int) -> Null
     n = u.shape[-1]
     products, starts = (np.einsum("ki,kj->ij", u, v) / len(u)).ravel(), np.arange(n) * n
     return permutation_null(
-        lambda orders: products[orders + starts].sum(axis=1), n, resamples=resamples, seed=seed
+        lambda orders: products.take(orders + starts).sum(axis=1), n, resamples=resamples, seed=seed
     )
 
 
 def halves(checkpoints: int) -> tuple[NDArray[np.integer], NDArray[np.integer]]:
     """The positions of the first and the last half; an odd middle checkpoint is in neither."""
     return np.arange(checkpoints // 2), np.arange(checkpoints - checkpoints // 2, checkpoints)
+
+
+def thirds(checkpoints: int) -> NDArray[np.integer]:
+    """0, 1 or 2 for each trained checkpoint: early, middle or late, split 2:2:3 as the paper's seven are."""
+    first = max(1, round(2 * checkpoints / 7))
+    second = max(first, min(round(4 * checkpoints / 7), checkpoints - 1))
+    return np.searchsorted([first, second], np.arange(checkpoints), side="right")
 
 
 def _term_specific(binding: Floats, behaviour: Floats) -> tuple[Floats, Floats, Floats]:

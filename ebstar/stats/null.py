@@ -79,6 +79,11 @@ def random_orders(n: int, resamples: int, seed: int) -> Iterable[NDArray[np.inte
     return _batches(_draw_orders, n, resamples, seed)
 
 
+@lru_cache(maxsize=128)
+def all_subsets(n: int, k: int) -> NDArray[np.integer]:
+    return np.array(list(itertools.combinations(range(n), k)))
+
+
 def batch_sizes(resamples: int, width: int) -> list[int]:
     check_count("resamples", resamples, least=1)
     size = max(1, _BATCH_CELLS // width)
@@ -97,7 +102,7 @@ def all_orders(n: int) -> NDArray[np.integer]:
 
 
 def _draw_orders(rng: np.random.Generator, size: int, n: int) -> NDArray[np.integer]:
-    return rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1)
+    return rng.permuted(np.tile(np.arange(n), (size, 1)), axis=1).astype(np.min_scalar_type(n))
 
 
 def _draw_signs(rng: np.random.Generator, size: int, n: int) -> Floats:
@@ -112,7 +117,7 @@ def _batches(draw: _Draw, n: int, resamples: int, seed: int) -> Iterable[NDArray
     return (draw(rng, size, n) for size in sizes)
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=64)
 def _kept(draw: _Draw, n: int, resamples: int, seed: int) -> NDArray:
     """An analysis tests many columns of one length, and drawing is most of the work."""
     return draw(generator(seed), resamples, n)

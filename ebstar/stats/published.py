@@ -6,6 +6,7 @@ from ebstar.stats.correlation import centred_ranks, pearson_rows
 from ebstar.stats.null import all_orders, random_orders
 from ebstar.stats.result import Floats
 
+LEAST_FOR_LAGS = 4  # checkpoints: two pairs always correlate perfectly
 _EXACT_WINDOW = 6
 _ORDERS = 999
 

@@ -4,7 +4,6 @@ import inspect
 import logging
 from collections.abc import Callable
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import polars as pl
@@ -54,10 +53,11 @@ def analyse(
     Each analysis receives those of `settings`, such as `seed`, that it takes.
     """
     named = as_names(analyses)
-    landed = [name for name in ANALYSES if find_spec(f"ebstar.stats.analyses.{name.replace('-', '_')}")]
-    functions = {name.replace("_", "-"): analysis_named(name) for name in named or landed}
+    functions = {name.replace("_", "-"): analysis_named(name) for name in named or ANALYSES}
     takes = {name: inspect.signature(function).parameters for name, function in functions.items()}
-    if unused := [key for key in settings if not any(key in known for known in takes.values())]:
+    # A script can pass these two to any analysis, whether or not it draws at random.
+    specific = [key for key in settings if key not in ("seed", "resamples")]
+    if unused := [key for key in specific if not any(key in known for known in takes.values())]:
         raise InputError(f"The setting {unused[0]!r} does not apply to {', '.join(functions)}.")
     data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
     tables = []

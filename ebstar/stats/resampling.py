@@ -1,6 +1,5 @@
 """Tests and intervals that rearrange or resample whole units, such as terms."""
 
-import itertools
 import math
 from collections.abc import Callable
 
@@ -10,7 +9,15 @@ from scipy import special
 
 from ebstar.errors import InputError
 from ebstar.stats.means import label_codes, mean
-from ebstar.stats.null import RESAMPLES, Null, batch_sizes, generator, random_orders, sign_flip_null
+from ebstar.stats.null import (
+    RESAMPLES,
+    Null,
+    all_subsets,
+    batch_sizes,
+    generator,
+    random_orders,
+    sign_flip_null,
+)
 from ebstar.stats.result import (
     ALTERNATIVES,
     TIE_DECIMALS,
@@ -165,11 +172,12 @@ def _by_block(
 
 def _treated_sums(groups: list[tuple[Floats, NDArray[np.bool_]]], resamples: int, seed: int) -> Null:
     """The sum of the treated values, as each stratum's labels are dealt afresh."""
-    sizes = [(y, int(chosen.sum())) for y, chosen in groups]
+    # The values are centred, so the smaller group's sum gives the other's.
+    sizes = [(y, chosen.sum()) if chosen.mean() <= 0.5 else (-y, (~chosen).sum()) for y, chosen in groups]
     if math.prod(math.comb(len(y), k) for y, k in sizes) <= _EXACT_ASSIGNMENTS:
         sums = np.zeros(1)
         for y, k in sizes:
-            sums = np.add.outer(sums, [sum(pick) for pick in itertools.combinations(y.tolist(), k)]).ravel()
+            sums = np.add.outer(sums, y[all_subsets(len(y), k)].sum(axis=1)).ravel()
         return Null(sums, exact=True)
     sums = np.zeros(resamples)
     for stream, (y, k) in zip(generator(seed).integers(2**62, size=len(sizes)), sizes, strict=True):

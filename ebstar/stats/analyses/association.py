@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ebstar.stats.correlation import spearman
-from ebstar.stats.lifecycle import association_test, shift_test
+from ebstar.stats.lifecycle import association_test, shift_test, thirds
 from ebstar.stats.null import RESAMPLES
 from ebstar.stats.pooling import with_pooled_models
 from ebstar.stats.result import Floats, Result, check_choice
@@ -22,12 +22,10 @@ from ebstar.stats.trajectories import (
 )
 from ebstar.store.warehouse import WarehouseLike
 
-_LIFELONG = pl.col("step").is_null()
-HEADLINE = (
-    pl.when(_LIFELONG.any().over("model", "prompt_set"))
-    .then(_LIFELONG & (pl.col("quantity") != "rho_pooled_prompts") & pl.col("group").ne_missing("middle"))
-    .otherwise(True)
-)
+_OVER_TRAINING = pl.col("group").is_in(["early", "late"]) & (pl.col("quantity") == "rho_pooled")
+_TABLE_7 = pl.col("quantity").is_in(["rho_prompts", "rho_checkpoints"]) & (pl.col("checkpoints") == "all")
+_ONE_CHECKPOINT = pl.col("step").is_not_null().all().over("model", "prompt_set")
+HEADLINE = _OVER_TRAINING | _TABLE_7 | (pl.col("quantity") == "rho_shift") | _ONE_CHECKPOINT
 
 
 def association(
@@ -211,11 +209,8 @@ def _by_t(x: Floats, y: Floats) -> Result:
 def _windows(path: Trajectory, early: Window, middle: Window, late: Window) -> dict[str, Mask]:
     """A default window gives way to a chosen one."""
     trained = path.variants["trained"]
-    n = trained.sum()
-    ends = [max(1, round(2 * n / 7)), min(round(4 * n / 7), n - 1)]
-    part = np.searchsorted(np.maximum.accumulate(ends), trained.cumsum())
+    part = np.full(len(trained), -1)
+    part[trained] = thirds(int(trained.sum()))
     chosen = {"early": early, "middle": middle, "late": late}
     taken = np.any([path.within(window, np.zeros_like(trained)) for window in chosen.values()], axis=0)
-    return {
-        name: path.within(at, trained & ~taken & (part == i)) for i, (name, at) in enumerate(chosen.items())
-    }
+    return {name: path.within(at, ~taken & (part == i)) for i, (name, at) in enumerate(chosen.items())}

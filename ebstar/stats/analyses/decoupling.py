@@ -14,7 +14,9 @@ from ebstar.stats.tidy import Rows
 from ebstar.stats.trajectories import Mask, Trajectory, Window, check_windows
 from ebstar.store.warehouse import WarehouseLike
 
-HEADLINE = pl.col("quantity").is_in(["strict_share", "strict_chance", "decoupling"])
+HEADLINE = pl.col("quantity").is_in(["strict_share", "strict_chance", "decoupling"]) & (
+    pl.col("group") == pl.col("group").first()
+)
 
 
 def decoupling(

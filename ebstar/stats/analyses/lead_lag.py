@@ -6,15 +6,14 @@ import polars as pl
 from ebstar.stats.lifecycle import lead_scores, lead_test
 from ebstar.stats.null import RESAMPLES
 from ebstar.stats.per_term import add_scores, add_terms, each_series, family, mean_of_terms, share_of_terms
-from ebstar.stats.published import cross_lags
+from ebstar.stats.published import LEAST_FOR_LAGS, cross_lags
 from ebstar.stats.result import Floats, undefined
 from ebstar.stats.selection import Names, select
 from ebstar.stats.tidy import Rows
 from ebstar.stats.trajectories import Trajectory
 from ebstar.store.warehouse import WarehouseLike
 
-_LEAST_CHECKPOINTS = 4
-HEADLINE = pl.col("quantity").is_in(["lead_share", "lead"])
+HEADLINE = pl.col("quantity").is_in(["lead_share", "lead"]) & (pl.col("group") == pl.col("group").first())
 
 
 def lead_lag(
@@ -53,8 +52,8 @@ def lead_lag(
 
 def _add_published(rows: Rows, path: Trajectory, definition: str, e: Floats, b: Floats) -> None:
     what = path.describe(definition)
-    if e.shape[-1] < _LEAST_CHECKPOINTS:
-        reason = f"needs at least {_LEAST_CHECKPOINTS} checkpoints"
+    if e.shape[-1] < LEAST_FOR_LAGS:
+        reason = f"needs at least {LEAST_FOR_LAGS} checkpoints"
         rows.add(
             "lead_share",
             undefined(0, "exact binomial test", reason),

@@ -1,11 +1,13 @@
 """EB* and behaviour at each checkpoint (Table 19)."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from ebstar.stats.means import t_interval
+from ebstar.stats.proportions import wilson
 from ebstar.stats.result import Floats, Result, undefined
 from ebstar.stats.selection import CHECKPOINT, Names, select
 from ebstar.stats.terms import TASKS, TERM, prompt_rows, term_means
@@ -89,6 +91,9 @@ def _clustered_mean(terms: pl.DataFrame, parts: list[str]) -> Result:
     if clusters < 2:
         return Result(estimate, n, method, reason="an interval needs at least 2 terms")
     error = math.sqrt(clusters / (clusters - 1) * (pulls**2).sum())
+    if error < 1e-12 and parts == ["recognition"]:
+        share = wilson(round(estimate * n), n)
+        return replace(share, estimate=estimate, method="mean, Wilson interval, as all terms score alike")
     if error < 1e-12:
         return Result(estimate, n, method, reason="the terms do not vary, so there is no interval")
     low, high = t_interval(estimate, error, clusters - 1)

@@ -1,0 +1,93 @@
+"""The three criteria that the paper's pilot had to meet (section 3.5)."""
+
+import numpy as np
+import polars as pl
+
+from ebstar.stats.correlation import spearman_rows
+from ebstar.stats.lifecycle import LEAST_WINDOW, association_test
+from ebstar.stats.null import RESAMPLES
+from ebstar.stats.per_term import share_of_terms
+from ebstar.stats.result import Floats, check_choice, check_share
+from ebstar.stats.selection import Names, select
+from ebstar.stats.tidy import Rows
+from ebstar.stats.trajectories import BEHAVIOURS, Trajectory, trajectories
+from ebstar.store.warehouse import WarehouseLike
+
+HEADLINE = pl.col("quantity").is_in(["passed", "correlated_share", "rho_pooled"])
+_LEAST_RHO = 0.3
+_LEAST_SHARE = 2 / 3
+
+
+def gates(
+    warehouse: WarehouseLike = None,
+    *,
+    models: Names = None,
+    prompt_sets: Names = None,
+    validate: bool = True,
+    behaviour: str = "task-mean",
+    pool: Names = None,
+    high_binding: float = 0.6,
+    low_behaviour: float = 0.5,
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> pl.DataFrame:
+    """For each gate, which `group` names, the evidence and whether it `passed` (1 or 0).
+
+    - `correlation`: over training, Spearman's rho exceeds 0.3 for two thirds of the terms.
+    - `quadrant`: at some checkpoint, some term has EB* above `high_binding` and behaviour below
+      `low_behaviour`. The paper gives no thresholds here; 0.6 is its threshold for C3.
+    - `ablation`: the causal experiment is tractable, which a stored run of it shows.
+    """
+    check_choice("behaviour", behaviour, BEHAVIOURS)
+    check_share("high_binding", high_binding)
+    check_share("low_behaviour", low_behaviour)
+    data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
+    paths = [(path, b) for path in trajectories(data, pool) if (b := path.behaviour(behaviour)) is not None]
+    if not paths:
+        raise data.missing(f"{behaviour} scores at several checkpoints", "--steps paper")
+    ablated = {entry.model for entry in data.entries if "ablations" in entry.rows}
+    ablated |= set(data.read("totals", "score").filter(experiment="ablation")["model"])
+    rows = Rows("gates", data)
+    for path, scores in paths:
+        here, what = rows.at(**path.labels, procedure="published", unit="term"), path.describe(behaviour)
+        for variant, kept in path.variants.items():
+            e, b = path.binding[..., kept], scores[..., kept]
+            _correlation(here.at(group="correlation", checkpoints=variant), path, e, b, what)
+            inside = (e > high_binding) & (b < low_behaviour)
+            rule = f"EB* > {high_binding:g} and {what} < {low_behaviour:g}"
+            _quadrant(here.at(group="quadrant", checkpoints=variant), inside, rule)
+        trained = path.variants["trained"]
+        result = association_test(
+            path.binding[..., trained], scores[..., trained], resamples=resamples, seed=seed
+        )
+        calibrated = here.at(procedure="calibrated", checkpoints="trained", excluded=path.excluded)
+        calibrated.add("rho_pooled", result, group="correlation", method=f"{result.method}; {what}")
+        ran = path.model in ablated
+        reason = None if ran else "no ablation is stored; `ebstar extract MODEL --only ablation` runs one"
+        here = here.at(
+            group="ablation", n=1, unit="model", method="an ablation of the top heads has been run"
+        )
+        here.add("passed", 1 if ran else None, reason=reason)
+    return rows.frame()
+
+
+def _correlation(rows: Rows, path: Trajectory, e: Floats, b: Floats, what: str) -> None:
+    rule = f"rho > {_LEAST_RHO} for two thirds of the terms; {what}"
+    if e.shape[-1] < LEAST_WINDOW:
+        rows.add("passed", None, n=0, method=rule, reason=f"needs at least {LEAST_WINDOW} checkpoints")
+        return
+    rho = spearman_rows(e, b)
+    usable = ~np.isnan(rho)
+    share_of_terms(rows, path, "correlated_share", np.where(usable, rho > _LEAST_RHO, np.nan), what)
+    n = int(usable.sum())
+    rows = rows.at(n=n, method=rule, excluded=path.excluded + usable.size - n)
+    if n:
+        rows.add("passed", int((rho[usable] > _LEAST_RHO).sum() / n >= _LEAST_SHARE))
+    else:
+        rows.add("passed", None, reason="every term has a constant series")
+
+
+def _quadrant(rows: Rows, inside: np.ndarray, rule: str) -> None:
+    rows = rows.at(n=inside.size, unit="term x checkpoint")
+    rows.add("quadrant_count", inside.sum(), method=f"count with {rule}")
+    rows.add("passed", int(inside.any()), method=f"any with {rule}")
