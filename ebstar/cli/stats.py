@@ -28,13 +28,11 @@ def stats(
         list[str] | None,
         typer.Argument(
             metavar="[ANALYSIS]...",
-            help="summary, association, lead-lag, decoupling, controls, robustness, stability, sampling, "
-            "unlock, ablation, layers, gates or matrix. Default: all that have data.",
+            help="summary, association, lead-lag, decoupling, changes, controls, robustness, stability, "
+            "sampling, unlock, ablation, layers, gates or matrix. Default: all that have data.",
         ),
     ] = None,
-    format: _SCREENFULS = 600  # lines
-
-Format = "table",
+    format: Format = "table",
     detail: Annotated[
         bool, typer.Option("--detail", help="Show every term, step and method. JSON and CSV always do.")
     ] = False,
@@ -96,9 +94,7 @@ def calibrate(
     checkpoints: Annotated[int, typer.Option(help="Checkpoints in your design, with step 0.")] = 8,
     replicates: Annotated[int, typer.Option(help="Simulated data sets for each scenario.")] = 2000,
     seed: Annotated[int, typer.Option(help="Seed of the simulation.")] = 0,
-    format: _SCREENFULS = 600  # lines
-
-Format = "table",
+    format: Format = "table",
 ) -> None:
     """Simulate each lifecycle test's false-positive rate and power."""
     from ebstar.formats import check_format

@@ -12,10 +12,12 @@ from ebstar.stats.reading import format_calibration, format_results
 from ebstar.stats.registry import ANALYSES, analyse, analysis_named
 from ebstar.stats.resampling import block_permutation, cluster_bootstrap, sign_flip
 from ebstar.stats.result import Result
+from ebstar.stats.sequential import Look, sequential_test
 
 if TYPE_CHECKING:
     from ebstar.stats.analyses.ablation import ablation
     from ebstar.stats.analyses.association import association
+    from ebstar.stats.analyses.changes import changes
     from ebstar.stats.analyses.controls import controls
     from ebstar.stats.analyses.decoupling import decoupling
     from ebstar.stats.analyses.gates import gates
@@ -30,6 +32,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ANALYSES",
+    "Look",
     "Result",
     "ablation",
     "adjust",
@@ -39,6 +42,7 @@ __all__ = [
     "binomial",
     "block_permutation",
     "calibrate",
+    "changes",
     "cluster_bootstrap",
     "cohens_d",
     "controls",
@@ -58,6 +62,7 @@ __all__ = [
     "power",
     "robustness",
     "sampling",
+    "sequential_test",
     "shift_test",
     "sign_flip",
     "spearman",

@@ -20,6 +20,7 @@ ANALYSES = {
     "association": "do terms that bind more score higher? (C1-A, C4-A)",
     "lead-lag": "does a term's binding move before its behaviour? (C1-B)",
     "decoupling": "does their coupling fade in training? (C4-B)",
+    "changes": "when did the coupling between terms change? (what `watch` announces)",
     "controls": "real terms against control phrases and other spans",
     "robustness": "EB* across prompts, formats and lengths",
     "stability": "scores under reworded prompts (C2)",
