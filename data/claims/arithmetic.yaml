@@ -72,6 +72,7 @@
     mean2: $t21.mean@$group
     sd2: $t21.sd@$group
   reported: $d
+  needs: The size of each control group, the checkpoints that were pooled and the test that was used.
 
 - {id: t23-mean-all/160m, topic: &means Means of the control tables against their rows, where: Table 23, check: mean, inputs: {values: $t23.eb_160m, threshold: 0.74}, reported: 0.866}
 - {id: t23-mean-all/1b, topic: *means, where: Table 23, check: mean, inputs: {values: $t23.eb_1b, threshold: 0.74}, reported: 0.657}

@@ -38,7 +38,7 @@
 - {id: t45-label, topic: *labels, for_each: t45, check: label, inputs: *rule, reported: $decoupled}
 - {id: t46-label, topic: *labels, for_each: t46, check: label, inputs: *rule, reported: $decoupled}
 
-- {id: t41-footer, topic: &footers Footers against their rows, where: Table 41, check: count, inputs: {values: $t41.decoupled, rule: "Yes"}, reported: $footers.count@t41}
+- {id: t41-footer, topic: &footers Footers against their rows and Table 26, where: Table 41, check: count, inputs: {values: $t41.decoupled, rule: "Yes"}, reported: $footers.count@t41}
 - {id: t42-footer, topic: *footers, where: Table 42, check: count, inputs: {values: $t42.decoupled, rule: "Yes"}, reported: $footers.count@t42}
 - {id: t43-footer, topic: *footers, where: Table 43, check: count, inputs: {values: $t43.decoupled, rule: "Yes"}, reported: $footers.count@t43}
 - {id: t44-footer, topic: *footers, where: Table 44, check: count, inputs: {values: $t44.decoupled, rule: "Yes"}, reported: $footers.count@t44}
@@ -46,5 +46,20 @@
 - {id: t46-footer, topic: *footers, where: Table 46, check: count, inputs: {values: $t46.decoupled, rule: "Yes"}, reported: $footers.count@t46}
 
 - {id: footer-share, topic: Shares of strictly decoupled terms, for_each: footers, where: $where, check: proportion, inputs: {k: $k, n: $n}, reported: $share}
-- {id: footer-as-t26, topic: Footers against Table 26, for_each: footers, where: $where, check: same, inputs: {value: $t26.share@$row}, reported: $share}
+- id: strict-share
+  topic: Shares of strictly decoupled terms
+  for_each: footers@row!=olmo&row!=crfm&row!=smollm3
+  where: Table 10
+  check: proportion
+  inputs: {k: $k, n: $n}
+  reported: $t10.share@$row
+  support:
+    why: With step 0 in the early window, as in the release, chance alone strictly decouples 13/24 of terms.
+    check: binomial_p
+    k: $k
+    n: $n
+    chance: 13/24
+    alternative: greater
+    method: exact
+- {id: footer-as-t26, topic: *footers, for_each: footers, where: $where, check: same, inputs: {value: $t26.share@$row}, reported: $share}
 - {id: t44-peak, topic: *footers, where: Table 44, check: min, inputs: {values: $t44.late}, reported: -0.52}

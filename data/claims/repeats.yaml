@@ -17,7 +17,18 @@
 - {id: abstract-ceiling/smollm3, topic: *abstract, where: Abstract, check: same, inputs: {value: $t12.few@smollm3-3440000}, reported: ≈ 0.72}
 - {id: abstract-ceiling/qwen, topic: *abstract, where: Abstract, check: same, inputs: {value: $t12.few@qwen}, reported: ≈ 0.72}
 - {id: abstract-160m-drop, topic: *abstract, where: Abstract, check: difference, inputs: {a: $t14.rec@baseline, b: $t14.rec@top}, reported: 16.7}
-- {id: abstract-2.8b-rise, topic: *abstract, where: Abstract, check: difference, inputs: {a: $t15.rec@top, b: $t15.rec@baseline}, reported: 33.3}
+- id: abstract-2.8b-rise
+  topic: *abstract
+  where: Abstract
+  check: difference
+  inputs: {a: $t15.rec@top, b: $t15.rec@baseline}
+  reported: 33.3
+  support:
+    why: The rise is 2 prompts of 6. At best, both prompts that changed went the same way.
+    check: binomial_p
+    k: 2
+    n: 2
+    alternative: greater
 - {id: abstract-smollm3-specificity, topic: *abstract, where: Abstract, check: same, inputs: {value: $t17.specificity@smollm3}, reported: −0.043}
 
 - {id: t21-as-t1, topic: &copies One table against another, for_each: t21, columns: [mean, delta], check: same, inputs: {value: $t1.*@$group}, reported: $*}

@@ -25,7 +25,7 @@ MAX_CLAIMS = 50_000
 MAX_CELLS = 1_000_000
 ALL_CHECKS = {**CHECKS, "data": DATA_CHECK}
 
-_FIELDS = ("id", "where", "check", "inputs", "reported", "topic", "note", "support")
+_FIELDS = ("id", "where", "check", "inputs", "reported", "topic", "note", "needs", "support")
 _TABLE_FIELDS = ("table", "rows", "for_each", "columns")
 _INPUT_NAMES = {name for check in ALL_CHECKS.values() for name in (*check.names, *check.aliases)}
 _SUFFIXES = (".yaml", ".yml", ".csv", ".tsv", ".json", ".jsonl")
@@ -42,6 +42,7 @@ class Claim:
     where: str | None = None
     topic: str | None = None
     note: str | None = None
+    needs: str | None = None
     support: dict[str, Any] | None = None
 
 
@@ -138,6 +139,7 @@ def _claims(record: Record, scope: Scope, place: str, file: Path) -> Iterator[Cl
                 where=each.resolve(_text(values, "where")) or (each.table.where if each.table else None),
                 topic=_text(values, "topic"),
                 note=_text(values, "note"),
+                needs=_text(values, "needs"),
                 support=each.resolve(support) or None,
             )
 
@@ -145,9 +147,15 @@ def _claims(record: Record, scope: Scope, place: str, file: Path) -> Iterator[Cl
 def _inputs(values: dict[str, Any], name: str) -> dict[str, Any]:
     """The inputs, whether they stand under `inputs` or in columns of their own."""
     check = ALL_CHECKS[name]
-    columns = [(key, value) for key, value in values.items() if key in (*check.names, *check.aliases)]
+    columns = {key: value for key, value in values.items() if key in (*check.names, *check.aliases)}
+    return checked_inputs(_mapping(values, "inputs"), name, columns)
+
+
+def checked_inputs(given: dict[str, Any], name: str, more: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Under their proper names, with none unknown and none missing."""
+    check = ALL_CHECKS[name]
     inputs: dict[str, Any] = {}
-    for typed, value in [*columns, *_mapping(values, "inputs").items()]:
+    for typed, value in [*given.items(), *(more or {}).items()]:
         key = check.aliases.get(typed, typed)
         if key not in check.names:
             takes = ", ".join(check.takes.replace("|", " ").split())

@@ -28,7 +28,12 @@ def digest(results: pl.DataFrame, *, detail: bool = False) -> str:
     """Counts, what holds, findings by topic, what lacks support, and what is still open."""
     detail = detail or results.height <= SHORT_AUDIT
     counts = ", ".join(f"{(results['verdict'] == verdict).sum():,} {verdict}" for verdict in VERDICTS)
-    lines = [f"{_checks(results.height)}: {counts}"]
+    lines = [f"{results.height:,} check{'s' * (results.height != 1)}: {counts}"]
+    if (found := results.filter(pl.col("verdict").is_in(FINDINGS))).height > SHORT_AUDIT:
+        sizes = found["topic"].unique_counts().to_list()
+        lines.append(
+            f"The findings fall into {len(sizes)} group(s); the largest holds {max(sizes):,} of {sum(sizes):,}."
+        )
     sections = {
         "What holds": _holding(results, detail),
         "Findings, by cause": _findings(results, detail),
@@ -44,7 +49,8 @@ def digest(results: pl.DataFrame, *, detail: bool = False) -> str:
 
 
 def _holding(results: pl.DataFrame, detail: bool) -> Iterator[str]:
-    for (topic,), rows in results.group_by("topic", maintain_order=True):
+    wholly_first = results.sort(pl.col("verdict").is_in(FINDINGS).any().over("topic"), maintain_order=True)
+    for (topic,), rows in wholly_first.group_by("topic", maintain_order=True):
         held = rows.filter(verdict=CONSISTENT)
         if held.is_empty():
             continue
@@ -100,8 +106,13 @@ def _findings(results: pl.DataFrame, detail: bool) -> Iterator[str]:
 
 
 def _unsupported(results: pl.DataFrame, detail: bool) -> Iterator[str]:
-    for row in results.filter(~pl.col("supported"), verdict=CONSISTENT).iter_rows(named=True):
-        yield from _wrap(f"{_name(row)}: printed {row['reported']}. {row['support']}", "  - ")
+    lacking = results.filter(~pl.col("supported"), verdict=CONSISTENT)
+    for (topic,), rows in lacking.group_by("topic", maintain_order=True):
+        places = _places(rows["where"])
+        yield from _wrap(f"{topic} ({places})" if places else f"{topic}", f"{rows.height:>4}  ")
+        for row in (rows if detail else rows.head(1)).iter_rows(named=True):
+            example = "e.g. " * (not detail and rows.height > 1)
+            yield from _wrap(f"{example}{row['id']}: printed {row['reported']}. {row['support']}", "      - ")
 
 
 def _open(results: pl.DataFrame, detail: bool) -> Iterator[str]:
@@ -110,17 +121,9 @@ def _open(results: pl.DataFrame, detail: bool) -> Iterator[str]:
         yield from _wrap(f"{names}: {remedy}" if names else f"{remedy}", f"{rows.height:>4}  ")
 
 
-def _name(row: dict[str, Any]) -> str:
-    return f"{row['id']} ({row['where']})" if row["where"] else row["id"]
-
-
 def _comparison(row: dict[str, Any]) -> str:
     found = f", recomputed {row['recomputed']}" if row["recomputed"] else ""
     return f"{row['id']}: printed {row['reported']}{found}"
-
-
-def _checks(count: int) -> str:
-    return f"{count:,} check{'s' * (count != 1)}"
 
 
 def _places(places: Iterable[str | None]) -> str:

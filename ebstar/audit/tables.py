@@ -101,6 +101,8 @@ class Scope:
         if isinstance(value, list):
             items = [self.resolve(item) for item in value]
             return [cell for item in items for cell in (item if isinstance(item, list) else [item])]
+        if value == "*" and self.column:
+            return self.column
         if not isinstance(value, str) or not (match := _REFERENCE.fullmatch(value.strip())):
             return value
         column = self.column or "*" if match["column"] == "*" else match["column"]
@@ -109,9 +111,7 @@ class Scope:
                 raise ValueError(f"{value} needs for_each, or a table's name as in $table.{column}")
             return self._filled(self.table.cell(self.row, column))
         table, selector = self._table(match["table"]), match["rows"]
-        if selector == "*":
-            selector = self.column
-        elif selector and re.fullmatch(r"\$\w+", selector):
+        if selector and re.fullmatch(r"\$\w+|\*", selector):
             selector = self.resolve(selector)
         cells = [table.cell(row, column) for row in table.select(selector)]
         return self._filled(cells[0]) if selector in table.rows else [c for c in cells if c not in _BLANKS]

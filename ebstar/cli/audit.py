@@ -26,14 +26,13 @@ def audit(
     summary: Annotated[
         bool, typer.Option("--summary", help="Give one row of counts for each topic.")
     ] = False,
-    exit_zero: Annotated[
-        bool, typer.Option("--exit-zero", help="Exit 0 even if there are findings.")
-    ] = False,
+    strict: Annotated[bool, typer.Option("--strict", help="Exit 1 if any claim is unchecked, too.")] = False,
+    exit_zero: Annotated[bool, typer.Option("--exit-zero", help="Exit 0 whatever the verdicts.")] = False,
 ) -> None:
     """Check the numbers that a paper prints. Exits 1 if any is inconsistent or impossible."""
     from ebstar import audit as layer
     from ebstar.audit.digest import digest
-    from ebstar.audit.outcome import FINDINGS
+    from ebstar.audit.outcome import FINDINGS, UNCHECKED
     from ebstar.formats import check_format, render
 
     check_format(format)
@@ -42,5 +41,5 @@ def audit(
         sys.stdout.write(render(layer.summarise(results), format))
     else:
         sys.stdout.write(digest(results, detail=detail) if format == "table" else render(results, format))
-    if results["verdict"].is_in(FINDINGS).any() and not exit_zero:
+    if results["verdict"].is_in([*FINDINGS, *[UNCHECKED] * strict]).any() and not exit_zero:
         raise typer.Exit(1)

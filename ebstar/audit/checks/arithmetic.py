@@ -72,7 +72,7 @@ def multiplied(inputs: Inputs) -> Iterator[Reading]:
 def difference(inputs: Inputs) -> Iterator[Reading]:
     a, b = given = _in_one_unit([inputs.printed("a"), inputs.printed("b")])
     gap = a.span(inputs.rounding).minus(b.span(inputs.rounding))
-    readings = _either_sign(gap, "a − b", inputs.reported)
+    readings = either_sign(gap, "a − b", inputs.reported)
     if inputs.choice("sign", {"either": "either"}):
         readings[1] = Reading(gap.times(-1), "b − a, as the sign is left open")
     for reading in readings:
@@ -85,7 +85,7 @@ def ratio(inputs: Inputs) -> Iterator[Reading]:
 
 def relative_change(inputs: Inputs) -> Iterator[Reading]:
     change = _quotient(inputs, "after", "before").minus(Span(1, 1))
-    readings = _either_sign(change, "(after − before) / before", inputs.reported)
+    readings = either_sign(change, "(after − before) / before", inputs.reported)
     if inputs.printed("before").value < 0:
         readings.append(Reading(change.times(-1), "(after − before) / |before|"))
     for reading in readings:
@@ -129,7 +129,7 @@ def cohens_d(inputs: Inputs) -> Iterator[Reading]:
     }
     effects["pooled SD, with Hedges' correction"] = effects["pooled SD"].times(1 - 3 / (4 * freedom - 1))
     for name, effect in effects.items():
-        yield from _either_sign(effect, f"independent groups, {name}", inputs.reported)
+        yield from either_sign(effect, f"independent groups, {name}", inputs.reported)
 
 
 def _score_bound(k: float, n: int, z: float) -> float:
@@ -154,7 +154,7 @@ def _quotient(inputs: Inputs, top: str, bottom: str) -> Span:
     return quotient
 
 
-def _either_sign(span: Span, name: str, reported: Printed) -> list[Reading]:
+def either_sign(span: Span, name: str, reported: Printed) -> list[Reading]:
     """A number printed with no sign may be a size, as in "falls by 16.7 points"."""
     if reported.signed:
         return [Reading(span, name), Reading(span.times(-1), "the opposite sign", allowed=False)]

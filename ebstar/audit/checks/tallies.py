@@ -26,6 +26,7 @@ def label(inputs: Inputs) -> Outcome:
         CONSISTENT if fits else INCONSISTENT,
         " or ".join(possible),
         assumptions=f"{then} if {conditions}; a value that rounding puts on either side allows both labels",
+        detail=None if fits else f"The label is {then} if {conditions}.",
         changes_conclusion=not fits,
         could_fail=len(possible) == 1,
     )
