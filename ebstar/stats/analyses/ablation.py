@@ -98,10 +98,11 @@ def _conditions(here: Rows, task: str, experiment: Experiment, tests: str, resam
         method = _describe(name, sets)
         view.add(f"{task}_score", np.nanmean(means.baseline + sets.deltas), method=method)
         view.add(f"{task}_delta", sets.means.mean(), method=method)
-        calibrated = here.at(group=name, procedure="calibrated")
-        calibrated.add(f"{task}_delta", _delta(detail, name, resamples, seed), family=tests)
+        delta = _delta(detail, name, resamples, seed)
+        here.add(f"{task}_delta", delta, group=name, procedure="calibrated", family=tests)
         if task == "recognition" and name not in _DRAWN:
-            calibrated.add("recognition_mcnemar", _mcnemar(detail, name), unit="prompt")
+            # Not calibrated: it takes a term's prompts as independent.
+            here.add("recognition_mcnemar", _mcnemar(detail, name), group=name, unit="prompt")
 
 
 def _describe(name: str, sets: Sets) -> str:
@@ -167,15 +168,16 @@ def _contrast(here: Rows, task: str, experiment: Experiment, chosen: str, drawn:
         plain.add(f"{task}_specificity", others.means.mean() - own, method="top drop minus mean random drop")
     here = here.at(procedure="calibrated")
     here.add(f"{task}_specificity", _specificity(experiment.detail, chosen, drawn))
-    here.add(f"{task}_rank", _rank(own, others), unit="set of heads")
-
-
-def _rank(own: float, others: Sets) -> Result:
-    """Rank 1 is the most harmful set, and ties count against the chosen one. Exact for any set effects."""
-    label = "rank among the random sets, most harmful first"
+    rank = rank_among(own, others.means)
     if None in others.trials:
-        return undefined(0, label, "only the mean of the random sets was released")
-    rank, n = 1 + int((others.means <= own).sum()), len(others.means) + 1
+        rank = undefined(0, rank.method, "only the mean of the random sets was released")
+    here.add(f"{task}_rank", rank, unit="set of heads")
+
+
+def rank_among(own: float, others: Floats) -> Result:
+    """Rank 1 is the lowest delta, and ties count against the chosen set. Exact for any set effects."""
+    label = "rank among the random sets, most harmful first"
+    rank, n = 1 + int((others <= own).sum()), len(others) + 1
     limit = f"with {n - 1} random sets p is at least 1/{n}; 19 are needed to reach 0.05" if n < 20 else None
     return Result(rank, n, label, rank / n, alternative="greater", reason=limit)
 
