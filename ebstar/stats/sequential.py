@@ -22,6 +22,12 @@ LEAST_TERMS = 12
 LEAST_UNTIED = 5
 LEAST_CHECKPOINTS = 4
 HALF_SPENT = 8  # looks
+# The rest of alpha is a margin: late looks lean on far tails, where the t distribution is only approximate.
+SPENDABLE = 0.75
+TOO_FEW = (
+    f"needs {LEAST_CHECKPOINTS} trained checkpoints with {LEAST_TERMS} terms, "
+    f"of which {LEAST_UNTIED} differ from the commonest score"
+)
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,7 @@ def sequential_test(
     since = 0
     for end in range(LEAST_CHECKPOINTS, len(couplings) + 1):
         number = len(looks) + 1
-        spent = alpha * HALF_SPENT / ((number + HALF_SPENT - 1) * (number + HALF_SPENT))
+        spent = SPENDABLE * alpha * HALF_SPENT / ((number + HALF_SPENT - 1) * (number + HALF_SPENT))
         looks.append(_look(couplings[:end], rho, errors, since, spent))
         if looks[-1].changed:
             since = end - 1

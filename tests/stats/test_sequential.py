@@ -9,7 +9,7 @@ from ebstar import InputError
 from ebstar.stats.sequential import sequential_test
 
 SIMULATION = runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "sequential.py"))
-Scenario, NULLS = SIMULATION["Scenario"], SIMULATION["NULLS"]
+NULLS, CHANGES, alarms = (SIMULATION[name] for name in ("NULLS", "CHANGES", "alarms"))
 
 
 def planted(rhos, terms=41, seed=0):
@@ -32,13 +32,13 @@ def test_a_look_is_the_plain_jackknife_of_scipys_spearman_with_ties():
     assert (look.step, look.earlier_steps, look.recent_steps, look.n) == (80, (10, 20), (40, 80), 20)
     assert look.estimate == pytest.approx(change(everyone))
     assert (look.ci_low, look.ci_high) == pytest.approx(
-        stats.t.interval(1 - 0.05 / 9, 18, look.estimate, error)
+        stats.t.interval(1 - 0.75 * 0.05 / 9, 18, look.estimate, error)
     )
 
 
 def test_all_looks_together_spend_less_than_alpha():
     spent = [look.alpha for look in sequential_test(*planted([0] * 300, terms=12), alpha=0.1)]
-    assert 0.09 < sum(spent) < 0.1
+    assert 0.07 < sum(spent) < 0.075
 
 
 def test_later_checkpoints_never_alter_a_look():
@@ -95,10 +95,10 @@ def test_bad_input_names_the_cause(arguments, cause):
 
 
 def test_false_alarms_stay_under_five_percent_across_the_nulls():
-    alarms = [Scenario(checkpoints=10, **null).alarms(100, seed) for seed, null in enumerate(NULLS.values())]
-    assert 0 < np.mean(alarms) < 5
-    assert max(alarms) < 10
+    counts = [alarms(null, checkpoints=10, runs=100, seed=seed) for seed, null in enumerate(NULLS.values())]
+    assert 0 < np.mean(counts) < 5
+    assert max(counts) < 10
 
 
 def test_a_fall_from_a_half_to_nothing_is_usually_found():
-    assert Scenario(before=0.5, after=0.0).alarms(200, seed=0) > 150
+    assert alarms(CHANGES["0.5 falls to 0"], checkpoints=7, runs=200, seed=0) > 140
