@@ -10,6 +10,7 @@ from ebstar.files.syntax import FieldNames, LimitError, Located, ParseError, che
 
 _DELIMITERS = ",\t;|"
 _HEADER_WITHIN = 30
+_HEADER_LENGTH = 100_000
 _MAX_COLUMNS = 1000
 
 
@@ -26,14 +27,15 @@ def find_header(text: str, names: FieldNames) -> tuple[int, str, list[str]] | No
     return found
 
 
-def parse_delimited(text: str, names: FieldNames) -> list[Located]:
+def parse_delimited(text: str, names: FieldNames) -> list[list[Located]]:
+    """The one document in the text: the list of its rows."""
     found = find_header(text, names)
     if found is None:
         expected = ", ".join(islice(names.fields, 6))
         raise ParseError(1, f"no header in the first {_HEADER_WITHIN} rows. Name the columns: {expected}.")
     header_line, delimiter, typed = found
-    if len(typed) > _MAX_COLUMNS:
-        raise LimitError(header_line, f"the header has more than the limit of {_MAX_COLUMNS:,} columns.")
+    if len(typed) > _MAX_COLUMNS or sum(map(len, typed)) + len(typed) >= _HEADER_LENGTH:
+        raise LimitError(header_line, f"the header is too wide. The limit is {_MAX_COLUMNS:,} columns.")
     # Space around a cell is data, unless the header shows that this file pads its cells.
     spaced = len(typed) > 1 and all(cell.startswith(" ") for cell in typed[1:] if cell)
     padded = sum(cell.endswith(" ") for cell in typed) > len(typed) / 2
@@ -57,13 +59,13 @@ def parse_delimited(text: str, names: FieldNames) -> list[Located]:
         record.update((name, cell) for name, cell in zip(header, cells, strict=False) if name)
         records.append(record)
         check_records(len(records), line)
-    return records
+    return [records]
 
 
 def _filled_lines(text: str) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(text.split("\n", 10_000)[:10_000], start=1):
         if line.strip(_DELIMITERS + " "):
-            yield number, line
+            yield number, line[:_HEADER_LENGTH]
 
 
 def _repeats_header(cells: list[str], header: list[str], names: FieldNames) -> bool:

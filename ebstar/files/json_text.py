@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ebstar.files.syntax import Located, ParseError, check_depth, check_records, check_values
+from ebstar.files.syntax import LimitError, Located, ParseError, check_depth, check_records, check_values
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"?'
-_STRUCTURE = re.compile(_STRING + r"|[\[\]{},\n]")
+_STRUCTURE = re.compile(_STRING + r"|[\[\]{},]|\n+")
 # People who edit JSON leave comments and a last comma.
 _COMMENT = re.compile(rf"({_STRING})|(?://|#)[^\n]*")
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
@@ -27,6 +27,8 @@ def parse_json(text: str) -> list[Any]:
     lines = iter(_object_lines(text))
     try:
         documents = _documents(text)
+    except LimitError:
+        raise
     except ParseError:
         text = _LAST_COMMA.sub(r"\1", _COMMENT.sub(r"\1", text))
         lines, documents = iter(_object_lines(text)), _documents(text)
@@ -35,11 +37,11 @@ def parse_json(text: str) -> list[Any]:
 
 def _object_lines(text: str) -> list[int]:
     """The line of each opening brace. The limits are checked here, before anything is built."""
-    lines, line, depth, values = [], 1, 0, 0
+    lines, line, depth, values, outermost = [], 1, 0, 0, 0
     for match in _STRUCTURE.finditer(text):
         mark = match[0]
-        if mark == "\n":
-            line += 1
+        if mark[0] == "\n":
+            line += len(mark)
         elif mark in "]}":
             depth = max(0, depth - 1)
         elif mark in "[{,":
@@ -49,6 +51,8 @@ def _object_lines(text: str) -> list[int]:
             check_depth(depth, line)
             if mark == "{":
                 lines.append(line)
+                outermost += depth == 1
+                check_records(outermost, line)
     return lines
 
 

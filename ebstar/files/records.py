@@ -1,7 +1,6 @@
 """A file of any supported format as a list of records."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 from ebstar.errors import InputError
 from ebstar.files.delimited import parse_delimited
 from ebstar.files.json_text import parse_json
-from ebstar.files.syntax import FieldNames, LimitError, Located, ParseError, check_records
+from ebstar.files.syntax import FieldNames, LimitError, Located, ParseError, check_records, compose
 from ebstar.files.text import read_text, straighten
 from ebstar.files.yaml_text import parse_yaml
 
@@ -123,10 +122,10 @@ def _unwrapped(mapping: Located, names: FieldNames, shorthand: tuple[str, str] |
         raise ParseError(mapping.line, f"records are under both {tables[0]!r} and {tables[1]!r}. Keep one.")
     if tables and names.count_known(mapping) < 2:
         yield from _mappings(mapping[tables[0]], names, shorthand)
-    elif not shorthand or shorthand[0] in map(names.__getitem__, mapping):
-        yield mapping
-    elif len(lists) == 1 and names[lists[0]] == f"{shorthand[0]}s":
+    elif shorthand and len(lists) == 1 and names[lists[0]] == f"{shorthand[0]}s":
         yield from _mappings(mapping[lists[0]], names, shorthand)
+    elif not shorthand or names.count_known([key for key in mapping if not isinstance(mapping[key], dict)]):
+        yield mapping
     elif len(mapping) == 1 and _holds_keyed_records(mapping, names):
         yield from _unwrapped(next(iter(mapping.values())), names, shorthand)
     else:
@@ -166,4 +165,4 @@ def _plain(value: Any, line: int, field: str) -> Any:
         return value
     if _SURROGATE.search(value):
         raise ParseError(line, f"field {field[:60]!r} holds half of a surrogate pair. Retype the character.")
-    return unicodedata.normalize("NFC", value)
+    return compose(value, line)

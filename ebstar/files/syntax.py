@@ -1,6 +1,7 @@
 """What the parsers share: the limits, a mapping that knows its line, and how a field's name is matched."""
 
 import re
+import unicodedata
 from collections.abc import Collection
 from typing import Any
 
@@ -8,6 +9,8 @@ MAX_BYTES = 10_000_000
 MAX_RECORDS = 50_000
 MAX_VALUES = 1_000_000
 MAX_DEPTH = 16
+_MAX_MARKS = 300
+_MARKS_AND_SYMBOLS = re.compile(r"[^\w\s\x00-\u02ff]{10,}")
 
 
 class ParseError(Exception):
@@ -51,6 +54,15 @@ def check_values(count: int, line: int) -> None:
 def check_records(count: int, line: int) -> None:
     if count > MAX_RECORDS:
         raise LimitError(line, f"the file holds more than the limit of {MAX_RECORDS:,} records. Split it.")
+
+
+def compose(text: str, line: int) -> str:
+    """The text, which starts on this line, in NFC. That takes quadratic time in a run of accents."""
+    for run in _MARKS_AND_SYMBOLS.finditer(text):
+        if len(run[0]) > _MAX_MARKS:
+            cause = f"more than the limit of {_MAX_MARKS} accents or symbols stand in a row."
+            raise LimitError(line + text.count("\n", 0, run.start()), cause)
+    return unicodedata.normalize("NFC", text)
 
 
 class FieldNames(dict[str, str]):

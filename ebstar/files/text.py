@@ -3,11 +3,10 @@
 import codecs
 import logging
 import re
-import unicodedata
 from pathlib import Path
 
 from ebstar.errors import InputError
-from ebstar.files.syntax import MAX_BYTES
+from ebstar.files.syntax import MAX_BYTES, LimitError, compose
 
 logger = logging.getLogger(__name__)
 
@@ -41,11 +40,22 @@ def read_text(path: str | Path) -> str:
     if data.startswith(_NOT_TEXT):
         raise InputError(f"{path} is a workbook, document or archive, not plain text. Save it as CSV.")
     # Old Windows tools end a file with Ctrl-Z, and joining files leaves a byte-order mark inside.
-    text = re.sub(r"\r+\n?", "\n", _decode(data, path)).rstrip("\x1a").replace("\ufeff", "")
+    text = re.sub(r"\r\r\n|\r\n?", "\n", _decode(data, path)).rstrip("\x1a").replace("\ufeff", "")
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise InputError(f"{path}, line {line}: {control[0]!r} is not text. Save the file as UTF-8 text.")
-    return unicodedata.normalize("NFC", text)
+    try:
+        return compose(_unfenced(text), 1)
+    except LimitError as error:
+        raise InputError(f"{path}, {error}") from None
+
+
+def _unfenced(text: str) -> str:
+    """Without the Markdown fence around text that was pasted from a page. Lines keep their numbers."""
+    opening = re.match(r"(\s*+)```\w* *(?=\n)", text)
+    if opening and text.rstrip().endswith("\n```"):
+        return opening[1] + text.rstrip()[opening.end() : -3]
+    return text
 
 
 def _decode(data: bytes, path: str | Path) -> str:

@@ -1,5 +1,6 @@
 """YAML, built straight from the parser's events: no tag is run, no scalar is retyped, aliases are counted."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,16 +8,19 @@ import yaml
 
 from ebstar.files.syntax import (
     MAX_BYTES,
+    MAX_DEPTH,
     MAX_VALUES,
     LimitError,
     Located,
     ParseError,
     check_depth,
+    check_records,
     check_values,
 )
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = {"", "~", "null", "Null", "NULL", ".nan"}
+_CURLED = re.compile("“([^“”]*)”")
 _PLAIN_TAGS = {None, "!"} | {
     f"tag:yaml.org,2002:{name}" for name in ("str", "int", "float", "bool", "null", "seq", "map", "timestamp")
 }
@@ -30,7 +34,11 @@ def parse_yaml(text: str) -> list[Any]:
         return [builder.build(next(events), 0) for e in events if isinstance(e, yaml.DocumentStartEvent)]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
+        if "nesting depth" in str(error.problem):  # libyaml scans ahead, and may meet its own limit first
+            check_depth(MAX_DEPTH + 1, line)
         advice = "Indent with spaces, and put quotes around text that holds a colon or starts with a symbol"
+        if "\xa0" in "".join(text.split("\n", line)[:line][-2:]):
+            advice = "Replace the no-break space on or just before this line with an ordinary one"
         raise ParseError(line, f"not valid YAML: {error.problem}. {advice}.") from None
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, max(0, text.find(chr(error.character)))) + 1
@@ -78,13 +86,20 @@ class _Builder:
 
     def _scalar(self, event: yaml.ScalarEvent) -> str | None:
         self.characters += len(event.value)
-        return None if not event.style and event.value in _NULLS else event.value
+        if event.style:
+            return event.value
+        curled = _CURLED.fullmatch(event.value)
+        return curled[1] if curled else None if event.value in _NULLS else event.value
 
     def _nested(self, start: Any, depth: int) -> list[Any] | Located:
         check_depth(depth, start.start_mark.line + 1)
         self.deepest = depth
         if isinstance(start, yaml.SequenceStartEvent):
-            return [self.build(event, depth) for event in self._children()]
+            items = []
+            for event in self._children():
+                items.append(self.build(event, depth))
+                check_records(len(items), event.start_mark.line + 1)
+            return items
         mapping, merged = Located(start.start_mark.line + 1), []
         for event in self._children():
             line = event.start_mark.line + 1
@@ -94,9 +109,10 @@ class _Builder:
             if key != "<<":
                 mapping.add(key, value, line)
                 continue
-            merged += value if isinstance(value, list) else [value]
-            if not all(isinstance(source, dict) for source in merged):
+            sources = value if isinstance(value, list) else [value]
+            if not all(isinstance(source, dict) for source in sources):
                 raise ParseError(line, "`<<` can merge only mappings.")
+            merged += sources
         for source in merged:
             mapping.update({key: value for key, value in source.items() if key not in mapping})
         return mapping

@@ -40,6 +40,11 @@ def is_real(prompt: Prompt) -> bool:
     return prompt.control_group in (None, "real")
 
 
+def is_unfinished(prompt: Prompt) -> bool:
+    """Whether an option is still as `new_prompts` left it."""
+    return any(option.startswith(f"{PLACEHOLDER}:") for option in prompt.choices or ())
+
+
 def beatable(baselines: Iterable[Baseline]) -> Iterator[Finding]:
     for b in baselines:
         if b.accuracy - b.chance > _MARGIN and b.p_value < _SUSPECT:
@@ -50,22 +55,22 @@ def beatable(baselines: Iterable[Baseline]) -> Iterator[Finding]:
             yield Finding(severity, "blind-baseline", f"{message} Balance the options.")
 
 
-def never_right(prompt_set: PromptSet) -> Iterator[Finding]:
+def never_right(prompts: Iterable[Prompt]) -> Iterator[Finding]:
     # Rewordings of one question count once.
     offers: dict[str, dict[tuple[str, str], Prompt]] = defaultdict(dict)
     right = set()
-    for prompt in prompt_set.prompts:
+    for prompt in prompts:
         for place, option in enumerate(prompt.choices or ()):
             offers[option.lower()].setdefault(
                 (prompt.term, prompt.source_prompt_id or prompt.prompt_id), prompt
             )
             if place == prompt.answer_idx:
                 right.add(option.lower())
-    for option, prompts in sorted(offers.items(), key=lambda item: -len(item[1])):
-        if option not in right and len(prompts) >= _RECURS:
-            luck = math.prod(1 - 1 / len(prompt.choices or ()) for prompt in prompts.values())
-            message = f"The option {option!r} is offered {len(prompts)} times and is never right."
-            advice = "Use a true statement about another term."
+    for option, offered in sorted(offers.items(), key=lambda item: -len(item[1])):
+        if option not in right and len(offered) >= _RECURS:
+            luck = math.prod(1 - 1 / len(prompt.choices or ()) for prompt in offered.values())
+            message = f"The option {option!r} is offered {len(offered)} times and is never right."
+            advice = "Make it right somewhere, or replace it."
             yield Finding("error" if luck < _UNLIKELY else "warning", "never-right", f"{message} {advice}")
 
 
@@ -92,7 +97,7 @@ def _text_faults(prompt: Prompt) -> Iterator[tuple[Severity, str, str]]:
     choices = prompt.choices or ()
     if len(set(choices)) < len(choices):
         yield "error", "duplicate-option", "Two options are the same, and a tie is never correct."
-    if any(f"{PLACEHOLDER}:" in text for text in (prompt.template, *choices)):
+    if is_unfinished(prompt):
         yield "error", "placeholder", f"Replace the text marked {PLACEHOLDER}."
     if prompt.template != prompt.template.rstrip(" \t"):
         yield (

@@ -32,7 +32,7 @@ _WORDS = """
     turnip walrus yodel almanac bagpipe cardigan dumpling gazebo haddock lanyard marmot ostrich pelican
     toboggan ukulele aardvark accordion armadillo artichoke candelabra cantaloupe chinchilla dandelion
     flamingo gooseberry harpsichord hippopotamus kumquat marzipan orangutan periwinkle pomegranate rutabaga
-    sarsaparilla tambourine wheelbarrow xylophone chrysanthemum rhubarb sardine didgeridoo glockenspiel pumpernickel
+    sarsaparilla tambourine wheelbarrow xylophone chrysanthemum didgeridoo glockenspiel pumpernickel
 """.split()  # noqa: SIM905
 
 

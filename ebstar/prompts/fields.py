@@ -50,6 +50,7 @@ def tidy(text: str) -> str:
 def term_from(values: dict[str, Any]) -> Term:
     """The term that a record describes. Its `model_fields_set` tells which fields the record gave."""
     _require(values, "term")
+    values = _without_blanks(values)
     found: dict[str, Any] = {}
     for field in Term.model_fields.keys() & values.keys():
         if field in _WORD_LISTS:
@@ -57,15 +58,17 @@ def term_from(values: dict[str, Any]) -> Term:
             found[field] = tuple(dict.fromkeys(word for word in words if word))
         else:
             text = _text(field, values[field])
-            found[field] = tidy(text) if field == "term" else text.strip()
+            found[field] = _name(field, text) if field == "term" else text.strip()
     return Term(**found)
 
 
-def prompt_from(values: dict[str, Any], *, default_id: str) -> Prompt:
+def prompt_from(values: dict[str, Any]) -> Prompt:
+    """The prompt that a record describes. Its id is empty if the record gives none."""
     _require(values, "term", "template")
+    values = _without_blanks(values)
     names = ("term", "prompt_id", "task", "answer", "format", "control_group", "source_term", "perturbation")
-    found: dict[str, Any] = {"prompt_id": default_id, "template": _text("template", values["template"])}
-    found |= {f: tidy(_text(f, values[f])) for f in (*names, "source_prompt_id") if f in values}
+    found: dict[str, Any] = {"prompt_id": "", "template": _text("template", values["template"])}
+    found |= {f: _name(f, values[f]) for f in (*names, "source_prompt_id") if f in values}
     if "source_term" not in found and (
         sources := _list("source_terms", values.get("source_terms", []), "|;,")
     ):
@@ -90,6 +93,12 @@ def prompt_from(values: dict[str, Any], *, default_id: str) -> Prompt:
     return Prompt(**found)
 
 
+def _without_blanks(values: dict[str, Any]) -> dict[str, Any]:
+    """R and spreadsheets write a blank cell as NA, which in a few fields could be meant."""
+    literal = ("term", "template", "prompt_id")
+    return {f: value for f, value in values.items() if value not in ("NA", "NaN", "#N/A") or f in literal}
+
+
 def _require(values: dict[str, Any], *fields: str) -> None:
     for field in fields:
         if field not in values or not tidy(_text(field, values[field])):
@@ -102,6 +111,13 @@ def _text(field: str, value: Any) -> str:
     if len(value) > MAX_TEXT:
         raise FieldError(field, f"it is longer than the limit of {MAX_TEXT:,} characters.")
     return straighten(value)
+
+
+def _name(field: str, value: Any) -> str:
+    name = tidy(_text(field, value))
+    if re.search("[\x00-\x1f\x7f-\x9f]", name):
+        raise FieldError(field, f"{name[:60]!r} holds a character that is not text. Retype it.")
+    return name
 
 
 def _integer(field: str, value: Any, low: int, high: int) -> int:

@@ -52,10 +52,11 @@ def lint_prompts(
     """
     loaded = load_with_lines(source, rubrics=rubrics)
     prompt_set = loaded.prompt_set
-    baselines = blind_baselines(prompt_set.prompts)
+    finished = [prompt for prompt in prompt_set.prompts if not checks.is_unfinished(prompt)]
+    baselines = blind_baselines(finished)
     findings = [
         *checks.beatable(baselines),
-        *checks.never_right(prompt_set),
+        *checks.never_right(finished),
         *checks.prompt_faults(prompt_set, loaded.lines),
         *checks.rubric_faults(prompt_set),
     ]

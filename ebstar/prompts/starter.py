@@ -11,16 +11,16 @@ import yaml
 
 from ebstar.errors import InputError
 from ebstar.prompts.checks import PLACEHOLDER
-from ebstar.prompts.loading import terms_files_beside
+from ebstar.prompts.term_files import terms_file_beside
 from ebstar.prompts.term_lists import clean_terms
 
 Row = dict[str, Any]
 
 _SUFFIXES = (".yaml", ".yml", ".jsonl", ".json", ".csv", ".tsv")
-_QUESTIONS = ("The term {} refers to", "When people speak of the {}, they mean")
+_QUESTIONS = ("The term {} refers to", "When people say {}, they mean")
 _OPENINGS = (
     "In simple words, the term {} means",
-    "A beginner asked about the {}. The teacher explained that",
+    "Asked to define {}, the teacher said that it is",
 )
 _N_OPTIONS = 4
 
@@ -99,7 +99,7 @@ def _create(files: dict[Path, str]) -> None:
     first = next(iter(files))
     created: list[Path] = []
     try:
-        for existing in (*filter(Path.exists, files), *terms_files_beside(first)):
+        if existing := next(filter(Path.exists, files), None) or terms_file_beside(first):
             raise InputError(f"{existing} already exists. Choose another name; nothing was written.")
         first.parent.mkdir(parents=True, exist_ok=True)
         for path, text in files.items():

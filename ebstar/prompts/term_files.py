@@ -1,0 +1,78 @@
+"""What files say about terms: aliases, rubrics and few-shot prefixes."""
+
+import logging
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from ebstar.errors import InputError
+from ebstar.files import Record
+from ebstar.files.records import FORMATS
+from ebstar.prompts import bundled
+from ebstar.prompts.fields import FieldError, placed, term_from
+from ebstar.prompts.records import Term
+from ebstar.prompts.rows import read_rows
+
+logger = logging.getLogger(__name__)
+
+
+def read_rubrics(path: str | Path) -> dict[str, Term]:
+    """The terms that a file describes, by name."""
+    return described_terms(Path(path), read_rows(Path(path), shorthand=("term", "keywords")))
+
+
+def described_terms(path: Path, records: list[Record]) -> dict[str, Term]:
+    """Gather each term's fields. Several records may give one, if they agree."""
+    terms: dict[str, Term] = {}
+    for record in records:
+        with placed(path, record):
+            term = term_from(record.values)
+            earlier = terms.get(term.term, term)
+            for field in sorted(earlier.model_fields_set & term.model_fields_set):
+                if getattr(earlier, field) != getattr(term, field):
+                    raise FieldError(field, f"an earlier record gives {term.term!r} another value. Keep one.")
+            terms[term.term] = overlay(earlier, term)
+    return terms
+
+
+def entries_for(terms: Iterable[Term], path: str | Path) -> dict[str, Term]:
+    """What the file says about each of the terms that it names, in any letter case or by an alias."""
+    entries = read_rubrics(path)
+    index = {name.lower(): entry for name, entry in entries.items()} | entries
+    found = {}
+    for term in terms:
+        names = (term.term, term.term.lower(), *map(str.lower, term.aliases))
+        if entry := next((index[name] for name in names if name in index), None):
+            found[term.term] = entry
+    if unused := sorted(entries.keys() - {entry.term for entry in found.values()}):
+        logger.warning("%s: %d of its terms, such as %r, are not in the set.", path, len(unused), unused[0])
+    return found
+
+
+def overlay(base: Term, change: Term) -> Term:
+    """`base` with the fields that `change` was given."""
+    return base.model_copy(update=change.model_dump(exclude_unset=True, exclude={"term"}))
+
+
+def terms_file_beside(path: Path) -> Path | None:
+    candidates = (path.with_name(f"{path.stem}.terms{suffix}") for suffix in (*FORMATS, ".txt"))
+    found = [candidate for candidate in candidates if candidate.is_file()]
+    if len(found) > 1:
+        raise InputError(f"Both {found[0]} and {found[1]} describe the terms of {path.name}. Keep one.")
+    return found[0] if found else None
+
+
+def bundled_term(name: str) -> Term | None:
+    """The bundled description of this term or alias, under this name."""
+    known = _bundled_terms().get(name.lower())
+    if known is None:
+        return None
+    aliases = tuple(other for other in (known.term, *known.aliases) if other.lower() != name.lower())
+    return known.model_copy(update={"term": name, "aliases": aliases})
+
+
+@cache
+def _bundled_terms() -> dict[str, Term]:
+    terms = [term for path in bundled.terms_files() for term in read_rubrics(path).values()]
+    by_alias = {alias.lower(): term for term in reversed(terms) for alias in term.aliases}
+    return by_alias | {term.term.lower(): term for term in reversed(terms)}
