@@ -18,6 +18,7 @@ from ebstar.formats import render
 from ebstar.stats.analyses.stability import MARGIN
 from ebstar.stats.registry import analysis_named
 from ebstar.stats.selection import Selection, select
+from ebstar.store.warehouse import WarehouseLike
 
 HERE = Path(__file__).parent
 SHIPPED = HERE.parent / "data" / "warehouse" / "shipped"
@@ -67,15 +68,19 @@ def p_of(row: Row) -> float | None:
 
 
 def p_text(row: Row) -> str:
-    p = p_of(row)
-    return "–" if p is None else "< 0.001" if p < 0.001 else number(p, ".3f")
+    if row is None or row["p_value"] is None:
+        return "–"
+    raw, adjusted = ("< 0.001" if p < 0.001 else number(p, ".3f") for p in (row["p_value"], p_of(row)))
+    return raw if raw == adjusted else f"{raw} (Holm {adjusted})"
 
 
 def verdict(row: Row, above: str, unclear: str, below: str, *, null: float = 0) -> str:
     p = p_of(row)
     if row is None or p is None:
         return NO_DATA if row is None else "Cannot be tested"
-    return unclear if p > ALPHA else above if row["estimate"] > null else below
+    if p > ALPHA:
+        return unclear + " after adjustment" * (row["p_value"] <= ALPHA)
+    return above if row["estimate"] > null else below
 
 
 def junk(model: Model) -> dict[str, str]:
@@ -112,22 +117,19 @@ def control_groups(models: list[Model]) -> pl.DataFrame:
 
 
 def other_spans(model: Model) -> dict[str, str]:
-    term, others, excess, share = (
-        model.row("controls", quantity, group="real")
-        for quantity in ("eb_star", "other_spans", "span_excess", "span_percentile")
-    )
+    excess, share = (model.row("controls", name, group="real") for name in ("span_excess", "span_percentile"))
+    carried, control = (model.row("controls", "span_percentile", "controls", group=g) for g in ("real", JUNK))
+    above = "The term beats most other spans"
+    if verdict(control, "above", "", "", null=0.5) == "above":
+        above += ", but so does junk"
     return {
-        "Term": interval(term, ".3f"),
-        "Other spans": interval(others, ".3f"),
-        "Difference": interval(excess),
+        "Term minus other spans": interval(excess),
         "Spans beaten": interval(share, ".0%"),
         "p": p_text(share),
+        "In controls: real terms": interval(carried, ".0%"),
+        "In controls: junk": interval(control, ".0%"),
         "Answer": verdict(
-            share,
-            "Yes, the term beats more than half of the other spans",
-            "No difference was detected",
-            "No, most other spans beat the term",
-            null=0.5,
+            share, above, "No difference was detected", "No, most other spans beat the term", null=0.5
         ),
     }
 
@@ -153,12 +155,12 @@ def held_out(model: Model) -> dict[str, str]:
     specificity, rank = (
         model.row("ablation", f"recognition_{q}", group=pair) for q in ("specificity", "rank")
     )
-    unusual = rank is not None and rank["p_value"] <= ALPHA
-    more = (
-        "Yes, more than the average matched set, and it stands out among them"
-        if unusual
-        else "More than the average matched set, but it does not stand out among them"
-    )
+    if rank is None or 1 / rank["n"] > ALPHA:
+        more = "More than the average matched set; there are too few to say whether it stands out"
+    elif rank["p_value"] <= ALPHA:
+        more = "Yes, more than the average matched set, and it stands out among them"
+    else:
+        more = "More than the average matched set, but it does not stand out among them"
     return {
         "Top heads": interval(top, "+.1%"),
         "Matched sets": interval(matched, "+.1%"),
@@ -226,8 +228,9 @@ def domains(model: Model) -> dict[str, str]:
     cells = {}
     for name, row in rows.items():
         cells |= {name.capitalize(): interval(row), f"p ({name})": p_text(row)}
-    answer = f"No, {' and '.join(differing)}" if differing else "No difference was detected"
-    return cells | {"Answer": answer if tested else NO_DATA}
+    closest = min(tested.values(), key=lambda row: row["p_value"], default=None)
+    found = f"No, {' and '.join(differing)}"
+    return cells | {"Answer": verdict(closest, found, "No difference was detected", found)}
 
 
 def masking(model: Model) -> dict[str, str]:
@@ -283,7 +286,7 @@ def read_models(data: Selection) -> list[Model]:
     return [Model(name, totals.filter(model=name)) for name in sizes["model"]]
 
 
-def page(warehouse: Path | str) -> str:
+def page(warehouse: WarehouseLike) -> str:
     models = read_models(select(warehouse))
     questions = (junk, other_spans, top_heads, held_out, few_shot, prefixes, rewording, domains, masking)
     sources = {source for model in models for source in model.rows["source"].drop_nulls()}

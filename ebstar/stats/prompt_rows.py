@@ -90,7 +90,9 @@ def family(tests: str, key: Key) -> str:
 def change_over_terms(prompts: pl.DataFrame, changes: str | pl.Expr, resamples: int, seed: int) -> Result:
     """Whether the paired changes that are not null centre on zero, flipping the signs of whole terms."""
     held, clusters = _present(prompts, changes)
-    return sign_flip(held, blocks=clusters, resamples=resamples, seed=seed)
+    change = sign_flip(held, blocks=clusters, resamples=resamples, seed=seed)
+    # Every change that is tested lies from -1 to 1, which a t interval on few terms overshoots.
+    return rescaled(change, lambda value: min(max(value, -1), 1))
 
 
 def difference_of_terms(

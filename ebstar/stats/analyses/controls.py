@@ -21,7 +21,7 @@ from ebstar.stats.selection import PROMPT, Names, Selection, select, stable_mean
 from ebstar.stats.tidy import Rows
 from ebstar.store.warehouse import WarehouseLike
 
-HEADLINE = pl.col("quantity").is_in(["difference", "cohens_d", "span_excess", "span_percentile"])
+HEADLINE = pl.col("quantity").is_in(["difference", "span_percentile"])
 _MEANS = {"eb_star": "eb_star", "tokens": "n_tokens", "ceiling": "ceiling", "other_spans": "other_spans"}
 _IS_REAL = pl.col("group") == REAL
 
@@ -53,16 +53,16 @@ def controls(
         if not real.height and (real := _borrowed(data, prompts, key)).height:
             origin = f"; real terms from {real['prompt_set'][0]}"
         groups = {name: group for (name,), group in part.partition_by("group", as_dict=True).items()}
-        groups.pop(REAL, None)
+        own = groups.pop(REAL, None)
         if real.height:
             _describe(here.at(group=REAL), real, origin)
+        if own is not None:
+            _against_other_spans(here.at(group=REAL), own, resamples, seed)
         for name in sorted(groups):
             _describe(here.at(group=name), groups[name], "")
             against = here.at(group=name, family=family("control groups", key))
             _compare(against, real, groups[name], origin, resamples, seed)
-        for (name,), group in part.group_by("group", maintain_order=True):
-            if group["other_spans"].count():
-                _against_other_spans(here.at(group=name), group, resamples, seed)
+            _against_other_spans(here.at(group=name), groups[name], resamples, seed)
     _per_term(rows, compared)
     return rows.frame()
 
@@ -124,7 +124,8 @@ def _compare(
 
 def _against_other_spans(here: Rows, prompts: pl.DataFrame, resamples: int, seed: int) -> None:
     """The test uses ranks: EB* is skewed, so its excess over a mean is not symmetric under the null."""
-    held = prompts.drop_nulls("other_spans")
+    if not (held := prompts.drop_nulls("other_spans")).height:
+        return
     here = here.at(excluded=prompts["term"].n_unique() - held["term"].n_unique())
     here.add("span_excess", mean_over_terms(held, pl.col("eb_star") - pl.col("other_spans")))
     lead = change_over_terms(held, pl.col("percentile") - 0.5, resamples, seed)
