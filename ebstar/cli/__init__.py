@@ -42,3 +42,6 @@ def main() -> None:
         sys.exit(error.exit_code)
     except BrokenPipeError:  # the reader, such as `head`, has what it wants
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except OSError as error:
+        print(f"error: {error.strerror}: {error.filename or 'standard output'}", file=sys.stderr)
+        sys.exit(1)

@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
 
 from ebstar.errors import InputError
 from ebstar.store.schema import FORMAT_VERSION, TABLES
@@ -44,33 +47,44 @@ class Entry:
         return self.step == old.step and (other_weights or self.key == old.key)
 
 
+_ENTRIES = TypeAdapter(list[Entry])
+
+
 def read_manifest(root: Path) -> list[Entry]:
     path = root / MANIFEST
-    if root.is_file():
-        raise InputError(f"{root} is a file. A warehouse is a folder.")
-    if not path.exists():
-        if (root / "units").exists():
-            raise InputError(f"{path} is missing, though {root} holds units. Restore it from a backup.")
-        return []
     try:
-        manifest = json.loads(path.read_text(encoding="utf-8"))
-        newer = manifest["format"] > FORMAT_VERSION
-        entries = [] if newer else [_entry(root, **unit) for unit in manifest["units"]]
+        if root.is_file():
+            raise InputError(f"{root} is a file. A warehouse is a folder.")
+        # A writer makes the manifest before `units`, so look in the other order.
+        has_units = (root / "units").exists()
+        content = path.read_bytes() if path.exists() else None
+    except OSError as error:
+        raise InputError(f"Could not read {path}: {error.strerror}.") from error
+    if content is None and has_units:
+        raise InputError(f"{path} is missing, though {root} holds units. Restore it from a backup.")
+    try:
+        manifest = json.loads(content) if content is not None else {"format": FORMAT_VERSION, "units": []}
+        if manifest["format"] <= FORMAT_VERSION:
+            return _entries(root, manifest["units"])
     except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged ({error!r}). Restore it from a backup.") from error
-    if newer:
-        raise InputError(
-            f"{root} has format version {manifest['format']}, newer than this ebstar's version "
-            f"{FORMAT_VERSION}. Upgrade ebstar to open it."
-        )
+        cause = " ".join(repr(error).split())[:160]
+        raise InputError(f"{path} is damaged ({cause}). Restore it from a backup.") from error
+    raise InputError(
+        f"{root} has format version {manifest['format']}, newer than this ebstar's version "
+        f"{FORMAT_VERSION}. Upgrade ebstar to open it."
+    )
+
+
+def _entries(root: Path, units: list[dict[str, Any]]) -> list[Entry]:
+    folder = root / "units"
+    entries = _ENTRIES.validate_python([{**unit, "folder": folder / unit["folder"]} for unit in units])
+    seen = set()
+    for entry in entries:
+        inside = entry.folder.parent == folder and entry.folder.name != ".."
+        if not inside or not entry.rows.keys() <= TABLES.keys() or entry.key in seen:
+            raise ValueError(f"unit {entry.folder.name!r}")
+        seen.add(entry.key)
     return entries
-
-
-def _entry(root: Path, folder: str, **fields: object) -> Entry:
-    entry = Entry(root / "units" / folder, **fields)  # type: ignore[arg-type]
-    if Path(folder).name != folder or folder in ("", "..") or not set(entry.rows) <= TABLES.keys():
-        raise ValueError(f"unit {folder!r}")
-    return entry
 
 
 def manifest_bytes(entries: Iterable[Entry]) -> bytes:

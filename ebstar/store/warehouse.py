@@ -109,7 +109,8 @@ class Warehouse:
         folder.mkdir()
         for table, frame in frames.items():
             sink = pa.BufferOutputStream()
-            pq.write_table(frame.to_arrow().cast(TABLES[table].arrow), sink, compression="zstd")
+            content = frame.to_arrow().cast(TABLES[table].arrow)
+            pq.write_table(content, sink, compression="zstd", write_page_checksum=True)
             _write_durably(folder / entry.file(table).name, sink.getvalue().to_pybytes())
         _sync_folder(folder)
         return entry
@@ -133,7 +134,7 @@ class Warehouse:
                 folder.rename(self.path / "superseded" / folder.name)
         if changed:
             log.warning(
-                "Weights, prompts or settings changed: %d earlier unit(s) of %s moved to %s.",
+                "The new rows replace %d earlier unit(s) of %s, which are kept in %s.",
                 len(changed),
                 ", ".join(sorted({old.model for old in changed})),
                 self.path / "superseded",
