@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import islice
 
-from ebstar.audit.inputs import Inputs, Reading
+from ebstar.audit.inputs import Impossible, Inputs, Reading
 from ebstar.audit.outcome import CONSISTENT, INCONSISTENT, Outcome
 from ebstar.audit.printed import Printed, Rounding, Span, show
 
@@ -34,7 +34,8 @@ def compare(readings: Readings, inputs: Inputs, *, threshold: float | None = Non
     def attempts() -> Iterator[tuple[Reading, Rounding, Rounding]]:
         # The plainest reading rounded twice explains more than an unusual one rounded once.
         for theirs, its in roundings[:2]:
-            yield _plainest(readings(inputs.under(theirs))), theirs, its
+            allowed = (reading for reading in readings(inputs.under(theirs)) if reading.allowed)
+            yield from ((reading, theirs, its) for reading in islice(allowed, 1))
         for theirs, its in roundings:
             yield from ((reading, theirs, its) for reading in every(theirs) if reading.allowed)
 
@@ -49,7 +50,9 @@ def compare(readings: Readings, inputs: Inputs, *, threshold: float | None = Non
                 changes_conclusion=False,
             )
 
-    plain = _plainest(every(Rounding.ONCE))
+    plain = next((reading for reading, _, _ in attempts()), None)
+    if plain is None:
+        raise Impossible("No data of this size give the claim's inputs")
     allowed = [reading for reading in every(Rounding.ONCE) if reading.allowed]
     near = [r for r in every(Rounding.ONCE) if not r.allowed and r.span.meets(reported.span())]
     tried = f", nor on {len(allowed) - 1} other reading{'s' * (len(allowed) > 2)}" * (len(allowed) > 1)
@@ -59,13 +62,9 @@ def compare(readings: Readings, inputs: Inputs, *, threshold: float | None = Non
         show(plain.span, reported),
         plain.span,
         f"{plain.assumption}; no fit when {ways}{tried}",
-        f"It fits {near[0].assumption}, which is not what the claim states." if near else None,
+        f"It fits {near[0].assumption}, which the claim does not state." if near else None,
         changes_conclusion=_crosses(reported, plain.span, threshold),
     )
-
-
-def _plainest(readings: Iterable[Reading]) -> Reading:
-    return next(reading for reading in readings if reading.allowed)
 
 
 def _crosses(reported: Printed, recomputed: Span, threshold: float | None) -> bool | None:

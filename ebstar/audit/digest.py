@@ -32,7 +32,7 @@ def digest(results: pl.DataFrame, *, detail: bool = False) -> str:
     if (found := results.filter(pl.col("verdict").is_in(FINDINGS))).height > SHORT_AUDIT:
         sizes = found["topic"].unique_counts().to_list()
         lines.append(
-            f"The findings fall into {len(sizes)} group(s); the largest holds {max(sizes):,} of {sum(sizes):,}."
+            f"Groups of findings: {len(sizes)}. The largest holds {max(sizes):,} of the {sum(sizes):,}."
         )
     sections = {
         "What holds": _holding(results, detail),

@@ -135,8 +135,8 @@ def in_units(reading: Reading, reported: Printed, given: Sequence[Printed] = ())
         factors = [100, 1]
     elif marked or (small and reported.unit >= 99 * finest):
         factors = [1, 100]
-    elif not small and abs(reported.value) <= 1 and 99 * reported.unit <= finest:
-        factors = [0.01, 1]
+    elif not small and reported.unit <= 0.01 and 1.5 * reported.unit < abs(reported.value) <= 1:
+        factors = [0.01, 1] if 99 * reported.unit <= finest else [1, 0.01]
     else:
         factors = [1]
     notes = {1.0: "", 100: "; printed in percent", 0.01: "; inputs in percent"}

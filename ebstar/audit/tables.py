@@ -95,7 +95,7 @@ class Scope:
         return [name for name in names if name]
 
     def resolve(self, value: Any) -> Any:
-        """`$column` of this row, `$table.column` as a list, or `$table.column@row`; anything else as it is."""
+        """`$column` of this row, `$table.column` as a list, or `$table.column@row`; else the value."""
         if isinstance(value, dict):
             return {key: self.resolve(item) for key, item in value.items()}
         if isinstance(value, list):

@@ -1,13 +1,13 @@
 """The checks that need only printed numbers, by name."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ebstar.audit.checks import arithmetic, correlation, significance, tallies
 from ebstar.audit.compare import Readings, compare
-from ebstar.audit.inputs import Inputs, split_list
+from ebstar.audit.inputs import Inputs, Reading, split_list
 from ebstar.audit.outcome import CONSISTENT, IMPOSSIBLE, Outcome
 from ebstar.audit.printed import Span, normalise
 
@@ -37,7 +37,12 @@ def value(readings: Readings, inputs: Inputs, *, threshold: float | None = None)
 
 
 def p_value(readings: Readings, inputs: Inputs) -> Outcome:
-    outcome = value(readings, inputs, threshold=inputs.alpha)
+    def short_of_one(inputs: Inputs) -> Iterator[Reading]:
+        """A p-value that floats cannot tell from 1 may still be truncated to 0.99."""
+        for reading in readings(inputs):
+            yield reading._replace(span=Span(min(reading.span.low, 1 - 1e-6), reading.span.high))
+
+    outcome = value(short_of_one, inputs, threshold=inputs.alpha)
     if inputs.reported.relation == ">=" and not re.search(r"\d", inputs.reported_text):
         outcome = replace(outcome, assumptions=f"{outcome.assumptions}; ns means p ≥ {inputs.alpha:g}")
     if outcome.verdict != CONSISTENT and not inputs.reported.span().meets(Span(0, 1)):

@@ -110,7 +110,7 @@ def cohens_d(inputs: Inputs) -> Iterator[Reading]:
     gap = inputs.span("mean1").minus(inputs.span("mean2"))
     first, second = inputs.span("sd1"), inputs.span("sd2")
     if min(first.high, second.high) < 0:
-        raise Impossible("a standard deviation cannot be negative")
+        raise Impossible("A standard deviation cannot be negative")
     if "n1" not in inputs or "n2" not in inputs:
         raise Unchecked("The pooled standard deviation needs both group sizes, n1 and n2.")
     n1, n2 = inputs.count("n1", least=2), inputs.count("n2", least=2)

@@ -83,7 +83,7 @@ def rho_attainable(inputs: Inputs) -> Iterator[Reading]:
         if ties != "no" and n > ranks.MAX_TIED:
             found.append((Span(-1, 1), f"ties among {n} points are not enumerated, so any value may occur"))
         elif ties != "no":
-            values = np.concatenate([ranks.tied(n).rho, -ranks.tied(n).rho])
+            values = ranks.tied_values(n)
             found.append((_nearest(values, target), f"{n} points with ties, as average ranks"))
     # Nearest first, so that a failure shows the value that comes closest.
     for span, assumption in sorted(found, key=lambda pair: pair[0].minus(target).magnitude().low):
@@ -95,7 +95,7 @@ def rho_has_gaps(inputs: Inputs) -> bool:
     n, reach = max(inputs.counts("n")), inputs.reported.unit * WIDEST
     if inputs.choice("ties", TIES) == "no":
         return reach < 12 / (n**3 - n)
-    return n <= ranks.MAX_TIED and bool(reach < np.diff(np.unique([0, *ranks.tied(n).rho])).max())
+    return n <= ranks.MAX_TIED and reach < ranks.widest_gap(n)
 
 
 _APPROXIMATIONS = {"t": "t approximation", "fisher": "Fisher's z", "normal": "normal approximation"}
@@ -104,7 +104,7 @@ _APPROXIMATIONS = {"t": "t approximation", "fisher": "Fisher's z", "normal": "no
 def _rho(inputs: Inputs) -> Span:
     rho = inputs.span("rho")
     if not inputs.under(Rounding.TWICE).span("rho").meets(Span(-1, 1)):
-        raise Impossible("a correlation lies between -1 and 1")
+        raise Impossible("A correlation lies between -1 and 1")
     return rho.clip(-1, 1)
 
 
@@ -181,4 +181,4 @@ def _untied_values(n: int, target: Span) -> NDArray[np.float64]:
 
 
 def _nearest(values: NDArray[np.float64], target: Span) -> Span:
-    return Span.of(values[np.abs(values - sum(target) / 2).argmin()])
+    return Span.of(values[np.abs(values - sum(target) / 2).argmin()] + 0.0)

@@ -64,6 +64,17 @@ def tied(n: int) -> Null:
     return Null(*map(np.concatenate, zip(*nulls, strict=True)))
 
 
+@cache
+def tied_values(n: int) -> NDArray[np.float64]:
+    """Every value that rho can take with n <= MAX_TIED points, in order."""
+    return np.unique(np.round(np.concatenate([tied(n).rho, -tied(n).rho]), 13))
+
+
+@cache
+def widest_gap(n: int) -> float:
+    return float(np.diff(tied_values(n)).max())
+
+
 def _centred_ranks(n: int, pattern: int) -> NDArray[np.float64]:
     groups = np.cumsum([0, *(not pattern >> place & 1 for place in range(n - 1))])
     means = np.bincount(groups, weights=np.arange(n)) / np.bincount(groups)

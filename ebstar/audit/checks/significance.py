@@ -16,14 +16,15 @@ SIDES = {
 }
 
 
-def sides(inputs: Inputs, *, positive: bool) -> list[tuple[str, str, bool]]:
+def sides(inputs: Inputs, *, positive: bool, usual: str | None = None) -> list[tuple[str, str, bool]]:
     """(side, its description, whether the claim allows it), with the likeliest first.
 
-    A one-sided test of no stated direction is taken to point the way that the effect does, or, failing
-    that, the other way.
+    A test that points against the effect makes anything "ns". So, unless it is the `usual` one, it is
+    allowed only if the claim says one-sided or prints digits that can bear it out.
     """
     tails = ["greater", "less"] if positive else ["less", "greater"]
-    stated = inputs.choices("alternative", SIDES) or ["two-sided", "one-sided"]
+    against = inputs.reported.relation[0] != ">" or tails[1] == usual
+    stated = inputs.choices("alternative", SIDES) or ["two-sided", "one-sided" if against else tails[0]]
     allowed = [side for name in stated for side in (tails if name == "one-sided" else [name])]
     note = " (sidedness not stated)" if len(stated) > 1 else ""
     return [
@@ -46,7 +47,7 @@ def normal_survival(z: float) -> float:
 def successes(inputs: Inputs) -> tuple[int, int]:
     k, n = inputs.count("k"), inputs.count("n", least=1)
     if k > n:
-        raise Impossible(f"k = {k} exceeds n = {n}")
+        raise Impossible(f"The count k = {k} exceeds n = {n}")
     return k, n
 
 
@@ -61,7 +62,7 @@ def binomial_p(inputs: Inputs) -> Iterator[Reading]:
     chance = inputs.probability("chance", 0.5)
     method = inputs.choice("method", {"exact": "exact", "normal": "normal", "z": "normal"})
     spread = math.sqrt(n * chance * (1 - chance))
-    for side, sided, allowed in sides(inputs, positive=k >= n * chance):
+    for side, sided, allowed in sides(inputs, positive=k >= n * chance, usual="greater"):
         against = f"against {chance:.4g}, {sided}"
         if method != "normal":
             tails = {name: binomial_tail(k, n, chance, name) for name in ("greater", "less")}
@@ -116,7 +117,7 @@ def _upper_tail(inputs: Inputs, p: Span, name: str, *, directional: bool) -> Ite
 def _square(inputs: Inputs, name: str) -> Span:
     statistic = inputs.span(name)
     if statistic.high < 0:
-        raise Impossible(f"{name} cannot be negative")
+        raise Impossible(f"The statistic {name} cannot be negative")
     return statistic.clip(0, 1e100)
 
 

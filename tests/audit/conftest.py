@@ -1,0 +1,36 @@
+import json
+
+import pytest
+
+from ebstar.audit import audit
+
+
+@pytest.fixture
+def judge(tmp_path):
+    """Audit claims given as (check, inputs, reported) or (check, inputs, reported, other fields)."""
+
+    def run(claims, warehouse=None):
+        path = tmp_path / "claims.jsonl"
+        records = (
+            {"check": check, "inputs": inputs, "reported": reported, **dict(*more)}
+            for check, inputs, reported, *more in claims
+        )
+        path.write_text("\n".join(map(json.dumps, records)))
+        return audit(path, warehouse=warehouse or tmp_path / "no-warehouse")
+
+    return run
+
+
+@pytest.fixture
+def one(judge):
+    """The result row of a single claim."""
+    return lambda check, reported, **inputs: judge([(check, inputs, reported)]).row(0, named=True)
+
+
+@pytest.fixture(scope="session")
+def pilot(release, tmp_path_factory):
+    from ebstar.store import import_release
+
+    path = tmp_path_factory.mktemp("pilot")
+    import_release(release / "pilot", warehouse=path)
+    return path

@@ -1,0 +1,253 @@
+"""Numbers computed by other code from random data, and rounded honestly, are never flagged."""
+
+import itertools
+import math
+from decimal import ROUND_DOWN, ROUND_HALF_DOWN, ROUND_HALF_EVEN, ROUND_HALF_UP, Decimal
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import stats
+from statsmodels.stats.proportion import proportion_confint
+
+from ebstar.audit.checks import CHECKS
+
+CASES = 2000
+PLANTED = 200
+SIDES = ("two-sided", "greater", "less")
+
+
+class Author:
+    """Prints numbers in one of the ways that people do."""
+
+    def __init__(self, rng):
+        self.rng = rng
+        self.habit = self.pick([ROUND_HALF_UP, ROUND_HALF_EVEN, ROUND_HALF_DOWN, "twice", ROUND_DOWN])
+
+    def pick(self, options):
+        return options[self.rng.integers(len(options))]
+
+    def number(self, value, decimals=None):
+        unit = Decimal(10) ** -(self.pick([2, 3, 4]) if decimals is None else decimals)
+        exact = Decimal(repr(round(float(value), 13)))
+        if self.habit == "twice":
+            return f"{exact.quantize(unit / 10, ROUND_HALF_UP).quantize(unit, ROUND_HALF_UP):f}"
+        return f"{exact.quantize(unit, self.habit):f}"
+
+    def share(self, value):
+        if self.rng.random() < 0.5:
+            return self.number(value)
+        return self.number(100 * value, self.pick([0, 1])) + self.pick(["%", ""])
+
+    def p(self, value):
+        if self.rng.random() < 0.2:
+            return "ns" if value >= 0.05 else "< .001" if value < 0.001 else "p < 0.05"
+        return self.number(value)
+
+    def maybe(self, **stated):
+        """Papers often leave a choice unstated."""
+        return {name: value for name, value in stated.items() if self.rng.random() < 0.5}
+
+    def sidedness(self, side, effect):
+        """A paper that tests against the direction of its own effect says at least that it is one-sided."""
+        against = side == ("less" if effect > 0 else "greater")
+        return self.maybe(alternative=side) or ({"alternative": "one-sided"} if against else {})
+
+
+def tail(distribution, statistic, side, *shape):
+    """Calls the distribution's own formula: the public wrapper costs a hundred times as much."""
+    signed = {"two-sided": abs(statistic), "greater": statistic, "less": -statistic}[side]
+    return float(distribution._sf(signed, *shape)) * (2 if side == "two-sided" else 1)
+
+
+def midranks(values):
+    return (values[:, None] > values).sum(axis=1) + (values[:, None] == values).sum(axis=1) / 2
+
+
+def ranked_pair(rng, n, *, tied):
+    while True:
+        x = rng.normal(size=n)
+        pair = np.array([x, rng.uniform(-1, 1) * x + rng.normal(size=n)])
+        ranks = np.array([midranks(row) for row in (np.round(pair) if tied else pair)]) - n / 2
+        if (norms := np.linalg.norm(ranks, axis=1)).all():
+            return ranks / norms[:, None]
+
+
+ORDERS = {n: np.array(list(itertools.permutations(range(n)))) for n in range(3, 8)}
+
+
+# Each case gives the inputs as printed, the true value, and how the author prints that.
+def binomial_p(rng, author):
+    n, chance, side = int(rng.integers(1, 120)), author.pick([0.5, 0.5, 0.25]), author.pick(SIDES)
+    k = int(rng.binomial(n, rng.uniform(chance - 0.2, chance + 0.2)))
+    mass = [math.comb(n, i) * chance**i * (1 - chance) ** (n - i) for i in range(n + 1)]
+    as_rare = [p for p in mass if p <= mass[k] * (1 + 1e-7)]
+    p = sum({"greater": mass[k:], "less": mass[: k + 1], "two-sided": as_rare}[side])
+    return {"k": k, "n": n, "chance": chance, **author.sidedness(side, k - n * chance)}, min(p, 1), author.p
+
+
+def correlation_p(rng, author):
+    method, side = author.pick(["t", "t", "fisher", "exact", "permutation"]), author.pick(SIDES)
+    n = int(rng.integers(4, 8) if method == "exact" else rng.integers(5, 60))
+    x, y = ranked_pair(rng, n, tied=rng.random() < 0.5)
+    rho = float(np.clip(x @ y, -1 + 1e-15, 1 - 1e-15))
+    stated = author.maybe(method=method) | author.sidedness(side, rho)
+    if method == "t":
+        p = tail(stats.t, rho * math.sqrt((n - 2) / (1 - rho**2)), side, n - 2)
+    elif method == "fisher":
+        p = tail(stats.norm, math.atanh(rho) * math.sqrt(n - 3), side)
+    else:
+        orders = ORDERS[n] if method == "exact" else rng.random((1000, n)).argsort()
+        null = y[orders] @ x
+        beyond = {"two-sided": abs(null) - abs(rho), "greater": null - rho, "less": rho - null}[side]
+        p = np.mean(beyond >= -1e-9)
+        if method == "permutation":
+            p, stated["method"] = (1000 * p + 1) / 1001, method
+    return {"rho": author.number(rho), "n": n, **stated}, p, author.p
+
+
+def t_p(rng, author):
+    t, df, side = (
+        rng.normal(0, 2),
+        author.pick([int(rng.integers(1, 90)), rng.uniform(2, 40)]),
+        author.pick(SIDES),
+    )
+    printed = df if isinstance(df, int) else author.number(df, 2)
+    inputs = {"t": author.number(t), "df": printed, **author.sidedness(side, t)}
+    return inputs, tail(stats.t, t, side, df), author.p
+
+
+def z_p(rng, author):
+    z, side = rng.normal(0, 2), author.pick(SIDES)
+    return {"z": author.number(z), **author.sidedness(side, z)}, tail(stats.norm, z, side), author.p
+
+
+def f_p(rng, author):
+    f, df1, df2 = rng.exponential(2), int(rng.integers(1, 8)), int(rng.integers(2, 200))
+    return {"F": author.number(f), "df1": df1, "df2": df2}, stats.f._sf(f, df1, df2), author.p
+
+
+def chi2_p(rng, author):
+    df = int(rng.integers(1, 20))
+    x = rng.chisquare(df) * 1.5
+    return {"chi2": author.number(x), "df": df}, stats.chi2._sf(x, df), author.p
+
+
+def rho_attainable(rng, author):
+    n, tied = int(rng.integers(2, 12)), rng.random() < 0.5
+    x, y = ranked_pair(rng, n, tied=tied)
+    return {"n": n, **({} if tied else author.maybe(ties="no"))}, x @ y, author.number
+
+
+def proportion(rng, author):
+    n = int(rng.integers(1, 300))
+    k = int(rng.integers(n + 1))
+    return {"n": n, **author.maybe(k=k)}, k / n, author.share
+
+
+def wilson(rng, author):
+    n, level, end = int(rng.integers(1, 300)), author.pick([0.9, 0.95, 0.99]), int(rng.integers(2))
+    k = int(rng.integers(n + 1))
+    bound = proportion_confint(k, n, 1 - level, method="wilson")[end]
+    return (
+        {"k": k, "n": n, "confidence": level, **author.maybe(bound=["low", "high"][end])},
+        bound,
+        author.share,
+    )
+
+
+def cohens_d(rng, author):
+    a, b = (rng.normal(rng.normal(), rng.uniform(0.5, 2), rng.integers(4, 40)) for _ in range(2))
+    pooled = math.sqrt((len(a) * a.var() + len(b) * b.var()) / (len(a) + len(b) - 2))
+    spread = author.pick([pooled, math.sqrt((a.var(ddof=1) + b.var(ddof=1)) / 2)])
+    inputs = {}
+    for i, group in enumerate((a, b), start=1):
+        summary = author.number(group.mean()), author.number(group.std(ddof=1)), len(group)
+        inputs |= dict(zip((f"mean{i}", f"sd{i}", f"n{i}"), summary, strict=True))
+    return inputs, author.pick([abs, float])((a.mean() - b.mean()) / spread), author.number
+
+
+def of_values(function):
+    def case(rng, author):
+        values = np.round(rng.normal(0, 3, rng.integers(1, 8)), author.pick([3, 9]))  # three makes halves
+        return {"values": [author.number(value) for value in values]}, function(values), author.number
+
+    return case
+
+
+def product(rng, author):
+    counts = rng.integers(1, 30, 3).tolist()
+    return {"counts": counts}, math.prod(counts), lambda value: author.number(value, 0)
+
+
+def difference(rng, author):
+    a, b = np.round(rng.random(2), author.pick([3, 9]))
+    printed = author.pick([author.number, lambda gap: author.number(100 * gap, 1) + " pp"])
+    return {"a": author.number(a), "b": author.number(b)}, author.pick([abs, float])(a - b), printed
+
+
+def ratio(rng, author):
+    a, b = rng.uniform(0.1, 5, 2)
+    return {"a": author.number(a), "b": author.number(b)}, a / b, author.share
+
+
+def relative_change(rng, author):
+    before, after = rng.uniform(0.1, 1, 2)
+    return {"before": author.number(before), "after": author.number(after)}, after / before - 1, author.share
+
+
+def same(rng, author):
+    value = round(rng.random(), author.pick([3, 9]))
+    printed = author.pick([author.number, lambda share: author.number(100 * share, 1) + "%"])
+    return {"value": author.share(value) if value > 0.03 else author.number(value)}, value, printed
+
+
+def count(rng, author):
+    values, limit = rng.random(rng.integers(1, 12)), round(rng.random(), 2)
+    inputs = {"values": [author.number(value, 2) for value in values], "rule": f"> {limit}"}
+    return inputs, (values > limit).sum(), lambda k: f"{abs(int(k))}/{len(values)}"
+
+
+def label(rng, author):
+    early, late = rng.normal(0, 0.1, 2)
+    inputs = {"values": [author.number(early, 2), author.number(late, 2)], "rule": ["> 0", "<= 0"]}
+    return inputs, early > 0 >= late, lambda holds: "Yes" if holds else "No"
+
+
+GENERATORS = {
+    **{name: globals().get(name) for name in CHECKS},
+    **{name: of_values(getattr(np, name)) for name in ("mean", "sum", "min", "max")},
+}
+
+
+def cases(check, size):
+    rng = np.random.default_rng(list(check.encode()))
+    return (GENERATORS[check](rng, Author(rng)) for _ in range(size))
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_an_honest_number_is_never_flagged(check, judge):
+    claims = [(check, inputs, printed(truth)) for inputs, truth, printed in cases(check, CASES)]
+    verdicts = judge(claims)["verdict"]
+    assert [claim for claim, verdict in zip(claims, verdicts, strict=True) if verdict != "consistent"] == []
+
+
+def planted(check, truth, printed):
+    if check == "label":
+        return printed(not truth)
+    if check in ("count", "product"):
+        return printed(truth + 2)
+    if check.endswith("_p"):
+        return f"{truth * 3 + 0.01 if truth < 0.2 else truth / 5:.4f}"
+    return f"{truth * 0.9 - 0.0437 if truth > 0.5 else truth * 1.1 + math.copysign(0.0437, truth):+.4f}"
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_planted_errors_are_caught(check, judge):
+    claims = [
+        (check, inputs, planted(check, truth, printed)) for inputs, truth, printed in cases(check, PLANTED)
+    ]
+    results = judge(claims).filter("could_fail")
+    caught = results.select(pl.col("verdict").is_in(["inconsistent", "impossible"]).mean()).item()
+    assert results.height > PLANTED / 2
+    assert caught > (0.75 if check in ("correlation_p", "rho_attainable") else 0.9)
