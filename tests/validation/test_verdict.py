@@ -51,6 +51,15 @@ def test_the_authors_release_passes(release, tmp_path):
     assert failed(tmp_path).is_empty()
 
 
+def test_only_half_precision_may_pass_the_ceiling_by_its_rounding(copy):
+    copy.set("runs", {"dtype": "bfloat16"}, step=0)
+    for step in (0, 10):
+        copy.set("binding", {"eb_star": 2 / 3 + 0.002}, step=step)
+    (detail,) = failed(copy).filter(check="ceiling")["detail"]
+    assert "step=10" in detail
+    assert "step=0" not in detail
+
+
 def test_a_lost_file_is_reported_once_and_other_checkpoints_are_still_checked(copy):
     copy.file("prompts").unlink()
     copy.set("heads", {"mean_bsi": 0.99}, step=0)
