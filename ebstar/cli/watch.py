@@ -1,5 +1,65 @@
-"""Commands."""
+"""The command that follows a training run."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from ebstar.cli.extract import BatchTokens, Device, Trust
+from ebstar.cli.options import WarehouseOption
+from ebstar.errors import EbstarError
+
 app = typer.Typer()
+log = logging.getLogger(__name__)
+
+
+@app.command()
+def watch(
+    run_dir: Annotated[
+        Path, typer.Argument(help="The folder in which a trainer saves checkpoint-N folders.")
+    ],
+    prompts: Annotated[str, typer.Option(metavar="NAME|FILE", help="The prompt set.")] = "canonical",
+    only: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PARTS", help="As for `ebstar extract`. Default: binding,recognition,generation."
+        ),
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Keep this HTML report current.")
+    ] = None,
+    interval: Annotated[float, typer.Option(metavar="SECONDS", help="How often to look for new ones.")] = 10,
+    once: Annotated[bool, typer.Option("--once", help="Take what is there now, then stop.")] = False,
+    warehouse: WarehouseOption = None,
+    name: Annotated[str | None, typer.Option(metavar="TEXT", help="Store the model under this name.")] = None,
+    note: Annotated[str | None, typer.Option(metavar="TEXT", help="A label shown with its results.")] = None,
+    tokenizer: Annotated[
+        str | None, typer.Option(metavar="MODEL", help="Take the tokenizer from this model or folder.")
+    ] = None,
+    device: Device = None,
+    dtype: Annotated[
+        str, typer.Option(metavar="TYPE", help="float32, tf32, bfloat16 or float16.")
+    ] = "float32",
+    bos: Annotated[
+        bool | None, typer.Option(help="Prepend a beginning-of-text token. Default: if there is one.")
+    ] = None,
+    batch_tokens: BatchTokens = None,
+    trust_remote_code: Trust = False,
+) -> None:
+    """Measure each checkpoint of a training run, and say when the coupling changes.
+
+    Each change in the coupling of binding and behaviour is one line on standard output.
+    """
+    arguments = dict(locals())
+    from ebstar import sweep
+    from ebstar.formats import printable
+
+    label = f" ({note})" if note else ""
+    watched = sweep.watch(**arguments, on_change=lambda look: typer.echo(printable(f"{look}{label}")))
+    log.info(
+        "%d checkpoint(s) extracted, %d still being written.", len(watched.extracted), len(watched.waiting)
+    )
+    if watched.failed:
+        steps = ", ".join(map(str, sorted(watched.failed)))
+        raise EbstarError(f"Could not extract step(s) {steps}, as listed. The others are stored.")

@@ -51,6 +51,17 @@ class Look:
     alpha: float
     changed: bool
 
+    def __str__(self) -> str:
+        verdict = (
+            f"the coupling {'rose' if self.estimate > 0 else 'fell'}" if self.changed else "no new change"
+        )
+        earlier, recent = ("steps {}-{}".format(*steps) for steps in (self.earlier_steps, self.recent_steps))
+        return (
+            f"step {self.step}: {verdict}. Mean rho was {self.earlier_rho:+.2f} at {earlier} and "
+            f"{self.recent_rho:+.2f} at {recent}: {self.estimate:+.2f} "
+            f"[{self.ci_low:+.2f}, {self.ci_high:+.2f}], {self.n} terms"
+        )
+
 
 def sequential_test(
     binding: ArrayLike, behaviour: ArrayLike, *, steps: Sequence[int] | None = None, alpha: float = 0.05

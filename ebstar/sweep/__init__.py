@@ -2,5 +2,6 @@
 
 from ebstar.sweep.api import extract, run_study
 from ebstar.sweep.running import Outcome
+from ebstar.sweep.watching import Watched, watch
 
-__all__ = ["Outcome", "extract", "run_study"]
+__all__ = ["Outcome", "Watched", "extract", "run_study", "watch"]

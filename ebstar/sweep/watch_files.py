@@ -29,7 +29,9 @@ def why_unfinished(folder: Path) -> str | None:
     )
     if weights is None:
         return "it has no model.safetensors or pytorch_model.bin, whole or sharded"
-    names = ["config.json", *(file.name for file in sorted(folder.glob("tokenizer*.json")))]
+    names = ["config.json"]
+    if (folder / "tokenizer.json").exists():  # alone it would load too, but with other special tokens
+        names += ["tokenizer.json", "tokenizer_config.json"]
     if (folder / weights).exists():
         names.append(weights)
     else:

@@ -32,6 +32,7 @@ def checkpoint(request, tmp_path):
         write(tmp_path / name)
     (tmp_path / "config.json").write_text('{"model_type": "gpt_neox"}')
     (tmp_path / "tokenizer.json").write_text('{"version": "1.0"}')
+    (tmp_path / "tokenizer_config.json").write_text('{"bos_token": "<s>"}')
     return tmp_path
 
 

@@ -1,0 +1,229 @@
+"""Follow a training run: extract each checkpoint once it is whole, and say when the coupling changes."""
+
+import logging
+import os
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ebstar.errors import EbstarError, InputError
+from ebstar.extract.settings import Settings
+from ebstar.formats import printable
+from ebstar.prompts import PromptSet, load_prompts
+from ebstar.store.warehouse import Warehouse, WarehouseLike, WriteError
+from ebstar.sweep.checkpoints import _step_in
+from ebstar.sweep.jobs import Job, Options
+from ebstar.sweep.planning import _parts, plan
+from ebstar.sweep.running import run_jobs
+from ebstar.sweep.watch_files import Snapshot, snapshot, why_unfinished
+from ebstar.sweep.worker import require_torch
+
+if TYPE_CHECKING:
+    from ebstar.stats.sequential import Look
+
+log = logging.getLogger(__name__)
+ATTEMPTS = 3
+SETTLE_SECONDS = 1.0
+_LONGEST_INTERVAL = 86_400
+
+
+@dataclass
+class Watched:
+    """What one call did: the steps that it `extracted`, why others `failed` or are `waiting`, and the
+    `changes` that it announced."""
+
+    extracted: list[int] = field(default_factory=list)
+    failed: dict[int, str] = field(default_factory=dict)
+    waiting: dict[int, str] = field(default_factory=dict)
+    changes: list["Look"] = field(default_factory=list)
+
+
+def watch(
+    run_dir: str | os.PathLike[str],
+    *,
+    prompts: str | Path | PromptSet | None = None,
+    only: str | Sequence[str] | None = None,
+    warehouse: WarehouseLike = None,
+    name: str | None = None,
+    note: str | None = None,
+    tokenizer: str | Path | None = None,
+    device: str | None = None,
+    dtype: str = "float32",
+    bos: bool | None = None,
+    batch_tokens: int | None = None,
+    trust_remote_code: bool = False,
+    report: str | os.PathLike[str] | None = None,
+    interval: float = 10.0,
+    once: bool = False,
+    on_change: Callable[["Look"], object] | None = None,
+) -> Watched:
+    """Extract the `checkpoint-N` folders of `run_dir` as they appear, until Ctrl-C, or just `once`.
+
+    The arguments are those of `ebstar watch`. Each change in the coupling is passed to `on_change`, or else
+    logged, once for a warehouse however often you restart. A checkpoint that fails does not stop the rest.
+    """
+    from ebstar.sweep.watch_changes import Announcer  # scipy, which plain extraction does without
+
+    root = Path(os.path.abspath(Path(run_dir).expanduser()))  # noqa: PTH100 (keeps a symlink's name)
+    only = "binding,recognition,generation" if only is None else only
+    options = Options(device, dtype, bos, batch_tokens, trust_remote_code, note)
+    # Read once: an edit during the run would outdate checkpoints that the trainer has since deleted.
+    prompt_set, store = load_prompts(prompts or "canonical"), Warehouse(warehouse)
+    _check_early(root, only, device, report, interval, once)
+    settings = {"prompts": prompt_set, "only": only, "name": name, "tokenizer": tokenizer}
+    follower = _Follower(root, partial(plan, root, store, options, **settings))
+    announcer = Announcer(store, name or root.name, prompt_set.name, on_change)
+    watched, stale = follower.watched, True
+    log.info("Watching %s%s", printable(str(root)), "." if once else ". Ctrl-C stops.")
+    try:
+        while True:
+            for step, folder, files in follower.ready():
+                if follower.take(step, folder, files):
+                    watched.changes += announcer.look()
+                    stale = True
+            if stale:
+                watched.changes += announcer.look()  # after a restart, what was stored but never announced
+                stale = False
+                if report is not None and store._entries(shipped=False):
+                    _write_report(store, report, once)
+            if once:
+                return watched
+            time.sleep(interval)
+    except KeyboardInterrupt:
+        log.info("Stopped. What was finished is stored, and the same command carries on from there.")
+        if once:
+            raise
+        return watched
+
+
+def _check_early(
+    root: Path,
+    only: str | Sequence[str],
+    device: str | None,
+    report: str | os.PathLike[str] | None,
+    interval: float,
+    once: bool,
+) -> None:
+    """The first checkpoint may be hours away, and a mistake should not wait for it."""
+    if not 0 < interval <= _LONGEST_INTERVAL:
+        raise InputError(
+            f"--interval must be above 0 and at most {_LONGEST_INTERVAL} seconds, not {interval}."
+        )
+    if root.is_file() or (once and not root.is_dir()):
+        raise InputError(f"{root} is not a folder. Name the one that holds the checkpoint-N folders.")
+    if _step_in(root) is not None:
+        raise InputError(f"{root} is one checkpoint. Watch the folder that holds it, {root.parent}.")
+    if report is not None and Path(report).is_dir():
+        raise InputError(f"{report} is a folder. Give --report a file, such as report.html.")
+    _parts(only, Settings())
+    require_torch()
+    if device is not None:
+        from ebstar.extract.loading import choose_device
+
+        choose_device(device)
+    if not root.is_dir():
+        log.warning("%s does not exist yet. Waiting for the trainer to make it.", printable(str(root)))
+
+
+def _write_report(store: Warehouse, out: str | os.PathLike[str], once: bool) -> None:
+    from ebstar import viz
+
+    try:
+        viz.report(store, out=out)
+    except EbstarError as error:
+        if once:
+            raise
+        # Checkpoints get deleted, so following them matters more than the page.
+        log.warning("The report was not updated: %s", error)
+
+
+class _Follower:
+    """Which checkpoints are still to do. Only the warehouse remembers across restarts."""
+
+    def __init__(self, root: Path, plan_jobs: Callable[..., list[Job]]) -> None:
+        self.root = root
+        self.watched = Watched()
+        self._plan_jobs = plan_jobs
+        self._handled: dict[int, Snapshot] = {}
+        self._attempts: Counter[tuple[int, Snapshot]] = Counter()
+
+    def ready(self) -> list[tuple[int, Path, Snapshot]]:
+        """Whole checkpoints whose files are new to us. Oldest first, as the trainer deletes those first."""
+        found = ((_step_in(path), path) for path in self.root.glob("checkpoint-*") if path.is_dir())
+        folders = {step: path for step, path in found if step is not None}
+        for step in self.watched.waiting.keys() - folders.keys():
+            self._lose(step)
+        ready = []
+        for step, folder in sorted(folders.items()):
+            files = self._files(folder)
+            if files == self._handled.get(step):
+                continue
+            if not (reason := why_unfinished(folder)):
+                ready.append((step, folder, files))
+            elif step not in self._handled or step in self.watched.failed:  # else it is being deleted
+                self._wait(step, reason)
+        if ready:
+            time.sleep(SETTLE_SECONDS)  # some writers set a file's length first and fill it in afterwards
+        return ready
+
+    def take(self, step: int, folder: Path, files: Snapshot) -> bool:
+        """Extract a checkpoint. Returns whether anything new was stored."""
+        jobs = None
+        try:
+            if self._was_disturbed(step, folder, files):
+                return False
+            jobs = self._plan_jobs(steps=[step])
+            ran = run_jobs(jobs, dry_run=False, delete_downloads=False, workers=None, scheduler=None).ran
+        except WriteError:
+            raise
+        except Exception as error:  # a damaged file can raise anything, from any library
+            if self._was_disturbed(step, folder, files):
+                return False
+            if jobs is None:  # the call is wrong, not the checkpoint
+                raise
+            self._fail(step, files, str(error) if isinstance(error, EbstarError) else repr(error))
+            return False
+        self._handled[step] = files
+        self.watched.waiting.pop(step, None)
+        self.watched.failed.pop(step, None)
+        if ran:
+            self.watched.extracted.append(step)
+        return bool(ran)
+
+    def _files(self, folder: Path) -> Snapshot:
+        """A tokenizer saved beside the checkpoints counts too: it mends those that have none."""
+        return snapshot(folder) | {file for file in snapshot(self.root) if file[0].startswith("tokenizer")}
+
+    def _was_disturbed(self, step: int, folder: Path, files: Snapshot) -> bool:
+        if self._files(folder) == files:
+            return False
+        if folder.exists():
+            self._wait(step, "its files are changing")
+        else:
+            self._lose(step)
+        return True
+
+    def _wait(self, step: int, reason: str) -> None:
+        if self.watched.waiting.get(step) != reason:
+            log.info("checkpoint-%d: waiting, as %s", step, printable(reason))
+        self.watched.waiting[step] = reason
+
+    def _lose(self, step: int) -> None:
+        self.watched.waiting.pop(step, None)
+        log.warning("checkpoint-%d was deleted before it could be read. Keep more, or save less often.", step)
+
+    def _fail(self, step: int, files: Snapshot, message: str) -> None:
+        self.watched.waiting.pop(step, None)
+        self.watched.failed[step] = message
+        self._attempts[step, files] += 1
+        attempt = self._attempts[step, files]
+        log.warning(
+            "checkpoint-%d failed (attempt %d of %d): %s", step, attempt, ATTEMPTS, printable(message)
+        )
+        if attempt >= ATTEMPTS:
+            self._handled[step] = files
+            log.warning("checkpoint-%d is left alone until its files change.", step)
