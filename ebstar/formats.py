@@ -4,6 +4,7 @@ import json
 import math
 import re
 import textwrap
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -17,6 +18,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 WIDTH = 110
 _GAP = "  "
 _NARROWEST_WRAP = 16
+_LONGEST_WORD = 32  # a word up to this long is broken only as a last resort
 
 # Terminals obey the C0 and C1 controls, and the bidirectional ones reorder what is shown around them.
 _UNPRINTABLE = "\x7f-\x9f\u2028-\u202e\u2066-\u2069"
@@ -99,7 +101,7 @@ def printable(text: str) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """One value as a reader sees it: four decimals, or three digits if that would show too few."""
+    """One value as a reader sees it: four decimals, or an exponent if those would show nothing."""
     if value is None:
         return ""
     if isinstance(value, float):
@@ -121,13 +123,9 @@ def _table(frame: pl.DataFrame) -> str:
     """Aligned columns within `WIDTH`. Long text wraps; if that is not enough, each row becomes a block."""
     rows = _cells(frame)
     numeric = [dtype.is_numeric() for dtype in frame.dtypes]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    while sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
-        wrappable = [i for i, width in enumerate(widths) if width > _NARROWEST_WRAP and not numeric[i]]
-        if not wrappable:
-            return _blocks(rows[0], rows[1:])
-        widest = max(wrappable, key=widths.__getitem__)
-        widths[widest] = min(widths[widest] - 1, WIDTH)
+    widths = _widths(list(zip(*rows, strict=True)), numeric)
+    if widths is None:
+        return _blocks(rows[0], rows[1:])
     rows.insert(1, ["-" * width for width in widths])
     lines = []
     for row in rows:
@@ -136,6 +134,26 @@ def _table(frame: pl.DataFrame) -> str:
             parts = [cell[i] if i < len(cell) else "" for cell in wrapped]
             lines.append(_GAP.join(map(_pad, parts, widths, numeric)).rstrip())
     return "\n".join(lines) + "\n"
+
+
+def _widths(columns: list[tuple[str, ...]], numeric: list[bool]) -> list[int] | None:
+    """Narrow the text columns until the table fits, each time the one that gains the fewest lines."""
+    lengths = [Counter(map(cell_len, column)) for column in columns]
+    widths = [min(max(counts), WIDTH) for counts in lengths]
+    if sum(widths) + len(_GAP) * (len(widths) - 1) <= WIDTH:
+        return widths
+    words = [max(map(cell_len, " ".join(set(column)).split()), default=0) for column in columns]
+
+    def cost(i: int) -> tuple[bool, float]:
+        gained = sum(n * size / widths[i] ** 2 for size, n in lengths[i].items() if size >= widths[i])
+        return widths[i] <= words[i] <= _LONGEST_WORD, gained
+
+    while sum(widths) + len(_GAP) * (len(widths) - 1) > WIDTH:
+        wrappable = [i for i, width in enumerate(widths) if width > _NARROWEST_WRAP and not numeric[i]]
+        if not wrappable:
+            return None
+        widths[min(wrappable, key=cost)] -= 1
+    return widths
 
 
 def _blocks(names: list[str], rows: list[list[str]]) -> str:
@@ -155,7 +173,8 @@ def _blocks(names: list[str], rows: list[list[str]]) -> str:
 def _wrap(text: str, width: int) -> list[str]:
     if cell_len(text) <= width:
         return [text]
-    return [part for line in textwrap.wrap(text, width) for part in chop_cells(line, width)]
+    lines = textwrap.wrap(text, width, break_on_hyphens=False)
+    return [part for line in lines for part in chop_cells(line, width)] or [""]
 
 
 def _pad(text: str, width: int, right: bool) -> str:

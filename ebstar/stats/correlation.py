@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special, stats
+from scipy import special
 
 from ebstar.errors import InputError
 from ebstar.stats.means import t_p_value
@@ -22,6 +22,8 @@ from ebstar.stats.result import (
     undefined,
     why_unusable,
 )
+
+_TIE = 1e-13
 
 
 def spearman(
@@ -99,14 +101,19 @@ def partial_correlation(
 
 def centred_ranks(values: Floats) -> Floats:
     """Twice the mean ranks along the last axis, about zero: whole numbers, so sums of products are exact."""
-    scale = np.abs(values).max(axis=-1, keepdims=True)
-    # A power of ten, so that short decimals land far from where rounding could part them.
-    unit = 10.0 ** np.ceil(np.log10(np.where(scale > 0, scale, 1)))
-    values = np.round(values / unit, TIE_DECIMALS + 1)
-    if values.ndim > 1:
-        return 2 * stats.rankdata(values, axis=-1) - (values.shape[-1] + 1)
-    ordered = np.sort(values)  # ten times quicker than rankdata on one short series
-    return ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - float(len(values))
+    n = values.shape[-1]
+    order = values.argsort(axis=-1)
+    ordered = np.take_along_axis(values, order, axis=-1)
+    # Unlike scipy's rankdata, this ties neighbours that differ only by rounding error.
+    apart = np.diff(ordered) > _TIE * np.abs(ordered[..., 1:])
+    first, last = np.zeros(values.shape), np.full(values.shape, n - 1.0)
+    first[..., 1:] = np.maximum.accumulate(np.where(apart, np.arange(1, n), 0), axis=-1)
+    last[..., :-1] = np.minimum.accumulate(np.where(apart, np.arange(n - 1), n - 1)[..., ::-1], axis=-1)[
+        ..., ::-1
+    ]
+    ranks = np.empty(values.shape)
+    np.put_along_axis(ranks, order, first + last - (n - 1), axis=-1)
+    return ranks
 
 
 def standardised(values: Floats) -> Floats:

@@ -105,8 +105,9 @@ def t_interval(centre: float, error: float, dof: float, confidence: float = 0.95
 
 
 def t_p_value(t: float, dof: float, alternative: str) -> float:
+    check_choice("alternative", alternative, ALTERNATIVES)
     tails = {"less": special.stdtr(dof, t), "greater": special.stdtr(dof, -t)}
-    return max(tails.get(alternative, 2 * min(tails.values())), np.finfo(float).tiny)
+    return tails.get(alternative, 2 * min(tails.values()))
 
 
 def label_codes(labels: ArrayLike, n: int, name: str) -> NDArray[np.intp]:

@@ -135,7 +135,10 @@ def _sections(
         if name == "summary" and not detail:
             yield _summary(title, own, notes)
         else:
-            yield title, _frame([_line(row, notes) for row in own.iter_rows(named=True)])
+            table = _frame([_line(row, notes) for row in own.iter_rows(named=True)])
+            if table["step"].n_unique() == 1 and (step := table["step"][0]):
+                title, table = f"{title}, step {step}", table.drop("step")
+            yield title, table
 
 
 def _main_rows(name: str, rows: pl.DataFrame) -> pl.DataFrame:

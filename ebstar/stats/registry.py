@@ -8,7 +8,8 @@ from typing import Any
 
 import polars as pl
 
-from ebstar.errors import InputError, MissingDataError
+from ebstar.errors import EbstarError, InputError, MissingDataError
+from ebstar.formats import printable
 from ebstar.stats.selection import Names, Selection, as_names, select
 from ebstar.store.warehouse import WarehouseLike
 
@@ -23,7 +24,7 @@ ANALYSES = {
     "changes": "when did the coupling between terms change? (what `watch` announces)",
     "controls": "real terms against control phrases and other spans",
     "robustness": "EB* across prompts, formats and lengths",
-    "stability": "scores under reworded prompts (C2)",
+    "stability": "EB* under reworded prompts (C2)",
     "sampling": "scores across temperatures and seeds",
     "unlock": "few-shot gains (C3)",
     "ablation": "the effect of removing the top binding heads (C5)",
@@ -62,13 +63,23 @@ def analyse(
         raise InputError(f"The setting {unused[0]!r} does not apply to {', '.join(functions)}.")
     data = select(warehouse, models=models, prompt_sets=prompt_sets, validate=validate)
     tables = []
+    skipped: dict[str, list[str]] = {}
     for name in functions:
         try:
             tables.append(run(data, name, **settings))
         except MissingDataError as error:
             if named:
                 raise
-            log.warning("Skipped %s: %s", name, error)
+            skipped.setdefault(str(error), []).append(name)
+        except (pl.exceptions.PolarsError, OSError) as error:
+            if validate:
+                raise
+            cause = printable(str(error).partition("\n")[0])
+            raise EbstarError(
+                f"{name} could not read {data.warehouse.path}: {cause}. `ebstar validate` finds damaged files."
+            ) from error
+    for why, names in skipped.items():
+        log.warning("Skipped %s: %s", ", ".join(names), why)
     if not tables:
         raise data.missing("results that any analysis can use")
     return pl.concat(tables)

@@ -1,6 +1,7 @@
 """What an estimator returns, and the checks on input that all estimators share."""
 
 import math
+import sys
 from dataclasses import dataclass
 
 import numpy as np
@@ -35,6 +36,8 @@ class Result:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "n", int(self.n))
+        if self.p_value == 0:  # an underflow: no data make the null impossible
+            object.__setattr__(self, "p_value", sys.float_info.min)
         for name in ("estimate", "p_value", "ci_low", "ci_high", "mc_error"):
             value = getattr(self, name)
             object.__setattr__(

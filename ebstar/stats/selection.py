@@ -1,14 +1,17 @@
 """The models and prompt sets that a run analyses. Each table is read once, however many analyses use it."""
 
 import difflib
+import os
 import shlex
 from collections.abc import Callable, Iterable
 from functools import cached_property
+from pathlib import Path
 from typing import Any, TypeVar
 
 import polars as pl
 
 from ebstar.errors import MissingDataError
+from ebstar.extract.registry import known_model
 from ebstar.formats import printable
 from ebstar.store.manifest import Entry
 from ebstar.store.schema import TABLES
@@ -67,19 +70,17 @@ class Selection:
 
     def missing(self, what: str, options: str = "", *, importable: bool = True) -> MissingDataError:
         """The error of an analysis without data. `options` are those that `ebstar extract` would need."""
-        model = next(iter(self._extracted_models), "MODEL")
-        command = f"ebstar extract {shlex.quote(model)} {options}".strip()
+        words = ["ebstar extract", self._suggested_model("--steps" in options), options]
+        if self.warehouse.path != Path(os.environ.get("EBSTAR_WAREHOUSE") or "data/warehouse"):
+            words += ["--warehouse", shlex.quote(str(self.warehouse.path))]
         other = ", or `ebstar import DIR` on the authors' release" if importable else ""
-        return MissingDataError(
-            printable(f"Found no {what} in {self.warehouse.path}. Run `{command}`{other}.")
-        )
+        return MissingDataError(printable(f"Found no {what}. Run `{' '.join(filter(None, words))}`{other}."))
 
-    @property
-    def _extracted_models(self) -> list[str]:
-        """A suggestion names the model only if there is just one, and the Hub has it under that name."""
-        runs = self.read("runs", "source", "hub_id")
-        fetchable = runs.filter(pl.col("source") == "extracted", pl.col("hub_id").is_not_null())
-        return fetchable["model"].head(1).to_list() if runs["model"].n_unique() == 1 else []
+    def _suggested_model(self, needs_steps: bool) -> str:
+        """The model's own name if it is the only one, and the command would work with it."""
+        names = {entry.model for entry in self.entries}
+        known = known_model(next(iter(names))) if len(names) == 1 else None
+        return known.name if known and (known.revisions or not needs_steps) else "MODEL"
 
 
 def select(

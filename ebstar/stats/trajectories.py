@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ebstar.errors import InputError, MissingDataError
+from ebstar.errors import InputError
 from ebstar.extract.registry import UNKNOWN_STEP
 from ebstar.stats.result import Floats, check_choice
 from ebstar.stats.selection import Names, Selection, as_names
@@ -163,7 +163,7 @@ def _pool_labels(means: pl.DataFrame, pool: list[str]) -> pl.DataFrame:
     if len(pool) < 2:
         raise InputError("Pooling takes two or more prompt sets, such as --pool first,second.")
     if absent := [name for name in pool if name not in means["prompt_set"]]:
-        raise MissingDataError(
+        raise InputError(
             f"Cannot pool {absent[0]!r}: no such set with real terms is selected. `ebstar ls` lists the sets."
         )
     order = pl.col("prompt_set").cast(pl.Enum(pool))

@@ -9,7 +9,7 @@ from ebstar.stats.correlation import spearman
 from ebstar.stats.lifecycle import association_test, shift_test, thirds
 from ebstar.stats.null import RESAMPLES
 from ebstar.stats.pooling import with_pooled_models
-from ebstar.stats.result import Floats, Result, check_choice
+from ebstar.stats.result import TIE_DECIMALS, Floats, Result, check_choice
 from ebstar.stats.selection import Names, select
 from ebstar.stats.tidy import Rows
 from ebstar.stats.trajectories import (
@@ -110,7 +110,7 @@ class _Tests:
 
     def add_steps(self) -> None:
         e, b = self.path.binding, self.scores
-        changes = np.diff(e), np.diff(b)
+        changes = np.diff(e).round(TIE_DECIMALS), np.diff(b).round(TIE_DECIMALS)
         for k, step in enumerate(self.path.steps):
             here = self.rows.at(step=step)
             self._add_both(here, "rho_terms", e[..., k : k + 1], b[..., k : k + 1], "steps")

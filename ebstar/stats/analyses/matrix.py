@@ -75,8 +75,6 @@ def _claims(data: Selection, definition: str, **settings: object) -> pl.DataFram
         try:
             table = run(data, name, **settings).filter(taken, pl.col("term").is_null())
         except MissingDataError:
-            if settings["pool"] and name == "lead-lag":
-                raise
             continue
         if name in ("lead-lag", "decoupling"):
             tables.append(table.filter(group=definition))
