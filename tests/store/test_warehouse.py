@@ -103,6 +103,9 @@ def test_a_newer_format_is_refused_and_left_alone(store, unit, cli):
         lambda text: text[:40],
         lambda text: "",
         lambda text: "[]",
+        lambda text: text.replace('"step": 0', '"step": "first"'),
+        lambda text: text.replace('{"runs": 1, "binding": 1}', "[]"),
+        lambda text: json.dumps({"format": 1, "units": json.loads(text)["units"] * 2}),
         lambda text: text.replace('"step": 0, ', ""),
         lambda text: text.replace('"format": 1', '"format": "1"'),
         lambda text: text.replace('"folder": "', '"folder": "../'),
@@ -114,6 +117,12 @@ def test_a_damaged_manifest_is_named(store, damage):
     manifest.write_text(damage(manifest.read_text()))
     with pytest.raises(InputError, match=r"warehouse\.json is damaged"):
         Warehouse(store.path)
+
+
+def test_a_manifest_saved_with_a_byte_order_mark_still_reads(store):
+    manifest = store.path / "warehouse.json"
+    manifest.write_text(manifest.read_text(), encoding="utf-8-sig")
+    assert values(store) == [0.1]
 
 
 def test_units_without_their_manifest_are_not_taken_for_an_empty_warehouse(store, unit):

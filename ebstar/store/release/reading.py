@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from ebstar.store.schema import TABLES, Column
 MAX_BYTES = 50_000_000
 _REMEDY = "Nothing was imported. Restore the file from the release, or remove it."
 _KINDS = {pa.string(): (str,), pa.int32(): (int,), pa.float64(): (int, float)}
-_COLUMNS = {name: {column.name: column for column in table.columns[3:]} for name, table in TABLES.items()}
 _DETAILS = ("template", "choices", "answer_idx", "answer", "max_tokens")
 
 
@@ -78,27 +78,41 @@ def _records(path: Path) -> Iterator[tuple[str, Record]]:
 
 
 def _checked(table: str, values: Record) -> Record:
-    columns = _COLUMNS[table]
+    rules = _rules(table)
     return {
-        name: _typed(columns[name], columns[name].type, value)
+        name: rules[name].check(value)
         for name, value in values.items()
-        if value is not None or columns[name].required
+        if value is not None or rules[name].column.required
     }
 
 
-def _typed(column: Column, kind: pa.DataType, value: Any) -> Any:
-    if isinstance(kind, pa.ListType) and isinstance(value, list):
-        item = kind.value_type
-        return [_typed(column, item, each) for each in value]
-    allowed = _KINDS.get(kind, ())
-    if type(value) in allowed:
-        if isinstance(value, str):
-            if not column.values or value in column.values:
-                return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
-        elif (
-            (-(2**31) if column.low is None else column.low)
-            <= value
-            <= (2**31 - 1 if column.high is None else column.high)
-        ):
-            return float(value) if float in allowed else value
-    raise ValueError(f"{value!r:.60} is not a possible {column.name}")
+@cache
+def _rules(table: str) -> dict[str, "_Rule"]:
+    return {column.name: _Rule(column) for column in TABLES[table].columns}
+
+
+class _Rule:
+    """What the schema allows in a column, in Python's types."""
+
+    def __init__(self, column: Column) -> None:
+        self.column, self.is_list = column, pa.types.is_list(column.type)
+        self.kinds = _KINDS.get(column.type.value_type if self.is_list else column.type, ())
+        self.low = -(2**31) if column.low is None else column.low
+        self.high = 2**31 - 1 if column.high is None else column.high
+
+    def check(self, value: Any) -> Any:
+        if self.is_list != isinstance(value, list):
+            raise self._impossible(value)
+        return [self._item(item) for item in value] if self.is_list else self._item(value)
+
+    def _item(self, value: Any) -> Any:
+        if type(value) in self.kinds:
+            if isinstance(value, str):
+                if not self.column.values or value in self.column.values:
+                    return value.encode(errors="replace").decode()  # JSON can spell half a surrogate pair
+            elif self.low <= value <= self.high:
+                return float(value) if float in self.kinds else value
+        raise self._impossible(value)
+
+    def _impossible(self, value: Any) -> ValueError:
+        return ValueError(f"{value!r:.60} is not a possible {self.column.name}")
