@@ -16,7 +16,7 @@ def ratio(numerator: ArrayLike, denominator: ArrayLike, clusters: ArrayLike) -> 
     """The ratio of two paired means, with Fieller's 95% interval on the clusters' sums."""
     top, bottom = as_pairs(numerator, denominator, ("numerator", "denominator"))
     codes = label_codes(clusters, len(top), "clusters")
-    x, y = np.bincount(codes, top), np.bincount(codes, bottom)
+    x, y = (np.bincount(codes, values).astype(np.float64) for values in (top, bottom))
     n, label = len(x), "ratio of means, Fieller interval"
     if reason := why_unusable(x, y, least=1):
         return undefined(n, label, reason)
@@ -39,7 +39,8 @@ def crossed_mean(values: Floats, clusters: ArrayLike) -> Result:
     """The mean of a sets x prompts matrix, and its t test against 0, when sets and terms are both samples.
 
     The variance is that between terms plus what the sets add beyond their share of the cell noise
-    (two-way random effects), with Satterthwaite's degrees of freedom.
+    (two-way random effects). The degrees of freedom are the harmonic mean of the terms' and the sets',
+    weighted by their variances; Satterthwaite's rejected 7% of true nulls with five sets.
     """
     sets, prompts = values.shape
     codes = label_codes(clusters, prompts, "clusters")
@@ -56,7 +57,7 @@ def crossed_mean(values: Floats, clusters: ArrayLike) -> Result:
     variance = max(of_terms, noise) + max(of_sets, noise) - noise
     if variance < _NEGLIGIBLE**2:
         return Result(centre, n, label, reason="the units do not vary, so there is no interval")
-    spread = of_terms**2 / (n - 1) + of_sets**2 / (sets - 1) + noise**2 / ((n - 1) * (sets - 1))
-    error, dof = math.sqrt(variance), max(variance**2 / spread, min(n, sets) - 1)
+    share = of_sets / (of_terms + of_sets) if of_terms + of_sets else 0.5
+    error, dof = math.sqrt(variance), 1 / ((1 - share) / (n - 1) + share / (sets - 1))
     p = t_p_value(centre / error, dof, "two-sided")
     return Result(centre, n, label, p, *t_interval(centre, error, dof), "two-sided")

@@ -25,7 +25,7 @@ class Sets:
     @property
     def means(self) -> Floats:
         """Each set's mean delta, rounded so that equal effects tie."""
-        return np.round(np.nanmean(self.deltas, axis=1), TIE_DECIMALS) + 0.0
+        return np.asarray(np.nanmean(self.deltas, axis=1)).round(TIE_DECIMALS) + 0.0
 
 
 @dataclass(frozen=True)

@@ -63,5 +63,5 @@ def _answers(data: Selection) -> pl.DataFrame:
         )
     )
     choices = data.scan("prompts").select(*PROMPT, choices=pl.col("choices").list.len())
-    answers = answers.join(choices, on=PROMPT, how="left").drop_nulls("baseline").collect()
-    return answers.sort(PROMPT).with_columns(CLUSTER, chance=1 / pl.coalesce("choices", "options"))
+    known = answers.join(choices, on=PROMPT, how="left").drop_nulls("baseline").collect()
+    return known.sort(PROMPT).with_columns(CLUSTER, chance=1 / pl.coalesce("choices", "options"))

@@ -64,7 +64,7 @@ def ablation(
                 if {chosen, drawn} <= experiment.means.conditions.keys():
                     _contrast(here.at(group=f"{chosen} vs {drawn}"), task, experiment, chosen, drawn)
         if len(headlines) == 2:
-            combined = np.mean([values["specificity"] for values in headlines.values()])
+            combined = sum(values["specificity"] for values in headlines.values()) / 2
             both = here.at(group="top vs random", procedure="published", n=2, unit="task")
             both.add("combined_specificity", combined, method="mean of recognition's and generation's")
         if "recognition" in headlines:
@@ -96,7 +96,7 @@ def _conditions(here: Rows, task: str, experiment: Experiment, tests: str, resam
         if name == "single":
             continue
         method = _describe(name, sets)
-        view.add(f"{task}_score", np.nanmean(means.baseline + sets.deltas), method=method)
+        view.add(f"{task}_score", float(np.nanmean(means.baseline + sets.deltas)), method=method)
         view.add(f"{task}_delta", sets.means.mean(), method=method)
         delta = _delta(detail, name, resamples, seed)
         here.add(f"{task}_delta", delta, group=name, procedure="calibrated", family=tests)

@@ -58,10 +58,12 @@ def controls(
             _describe(here.at(group=REAL), real, origin)
         if own is not None:
             _against_other_spans(here.at(group=REAL), own, resamples, seed)
+        terms = terms_at_usual_length(pl.concat([real, *groups.values()]))
         for name in sorted(groups):
             _describe(here.at(group=name), groups[name], "")
             against = here.at(group=name, family=family("control groups", key))
-            _compare(against, real, groups[name], origin, resamples, seed)
+            both = terms.filter(pl.col("group").is_in([REAL, name]))
+            _compare(against, real, groups[name], both, origin, resamples, seed)
             _against_other_spans(here.at(group=name), groups[name], resamples, seed)
     _per_term(rows, compared)
     return rows.frame()
@@ -102,7 +104,13 @@ def _describe(here: Rows, prompts: pl.DataFrame, origin: str) -> None:
 
 
 def _compare(
-    here: Rows, real: pl.DataFrame, control: pl.DataFrame, origin: str, resamples: int, seed: int
+    here: Rows,
+    real: pl.DataFrame,
+    control: pl.DataFrame,
+    terms: pl.DataFrame,
+    origin: str,
+    resamples: int,
+    seed: int,
 ) -> None:
     if not real.height:
         reason = "no selected prompt set of this checkpoint has real terms"
@@ -113,8 +121,7 @@ def _compare(
     for quantity, test in (("difference", welch), ("cohens_d", cohens_d)):
         result = test(real["eb_star"], control["eb_star"])
         published.add(quantity, result, method=f"real minus control: {result.method}{origin}")
-    both = pl.concat([real, control])
-    terms, n_terms = terms_at_usual_length(both), both.n_unique(["group", "term"])
+    n_terms = real["term"].n_unique() + control["term"].n_unique()
     raw, equal = difference_of_terms(terms, _IS_REAL, resamples, seed)
     method = f"real minus control: {raw.method}{origin}"
     here.add("raw_difference", raw, method=method, excluded=n_terms - raw.n, family=None)

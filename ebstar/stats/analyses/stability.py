@@ -62,9 +62,9 @@ def _pairs(data: Selection) -> pl.DataFrame:
     links = data.read("prompts", "perturbation", "source_prompt_id").drop_nulls()
     links = links.filter(pl.col("perturbation") != "original")
     scores = data.scan("scores", parts=["recognition", "generation"]).select(*PROMPT, "score")
-    scores = scores.join(links.lazy(), on=TERM, how="semi").collect()
+    scored = scores.join(links.lazy(), on=TERM, how="semi").collect()
     values = measured(data).filter("sound").select(*PROMPT, "cluster", "eb_star", "n_tokens")
-    values = values.join(scores, on=PROMPT, how="left")
+    values = values.join(scored, on=PROMPT, how="left")
     originals = values.rename({"prompt_id": "source_prompt_id"}).drop("cluster")
     return links.join(values, on=PROMPT, maintain_order="left").join(
         originals, on=[*TERM, "source_prompt_id"], suffix="_original", maintain_order="left"
