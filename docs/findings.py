@@ -58,6 +58,10 @@ def interval(row: Row, form: str = "+.3f") -> str:
     return f"{number(estimate, form)} ({number(low, form)} to {number(high, form)})"
 
 
+def points(row: Row) -> str:
+    return interval(row, "+.1%").replace("%", "")
+
+
 def number(value: float, form: str) -> str:
     # Rounding first keeps a value that is exactly halfway from depending on the machine's last bit.
     return format(round(value, 9), form.replace(".", "z.", 1)).replace("-", "−")
@@ -138,6 +142,8 @@ def top_heads(model: Model) -> dict[str, str]:
     heads = model.find("layers", "previous_token")
     overlap, count = model.row("layers", "top_overlap"), int((heads["estimate"] > PREVIOUS_TOKEN).sum())
     answer = "Yes, all are" if count == heads.height else "Some are" if count else "No, none is"
+    if overlap and overlap["estimate"] == overlap["n"]:
+        answer += "; they are the heads with the highest previous-token scores"
     scores = heads.select("group", "estimate").iter_rows()
     return {
         "Top heads (previous-token score)": ", ".join(f"{h} ({number(s, '.2f')})" for h, s in scores) or "–",
@@ -162,9 +168,9 @@ def held_out(model: Model) -> dict[str, str]:
     else:
         more = "More than the average matched set, but it does not stand out among them"
     return {
-        "Top heads": interval(top, "+.1%"),
-        "Matched sets": interval(matched, "+.1%"),
-        "Specificity": interval(specificity, "+.1%"),
+        "Top heads": points(top),
+        "Matched sets": points(matched),
+        "Specificity": points(specificity),
         "p": p_text(specificity),
         "Rank": f"{rank['estimate']:.0f} of {rank['n']}" if rank else "–",
         "Answer": verdict(specificity, more, "No difference was detected", "No, it hurts less"),
@@ -176,9 +182,12 @@ def few_shot(model: Model) -> dict[str, str]:
         model.row("unlock", quantity, group="definition")
         for quantity in ("gain", "novel_gain", "surviving_share", "copy_rate")
     )
+    part = "Some"
+    if share and share["ci_low"] is not None and not share["ci_low"] <= 0.5 <= share["ci_high"]:
+        part = "Most" if share["estimate"] > 0.5 else "Some, but under half,"
     answer = verdict(
         novel,
-        "Some of the gain survives",
+        f"{part} of the gain survives",
         "No gain was detected beyond the keywords shown",
         "None of it: keywords that were not shown become rarer",
     )
@@ -207,8 +216,8 @@ def rewording(model: Model) -> dict[str, str]:
     )
     answer = NO_DATA if size is None else "Undecided: the interval does not settle it"
     if size and size["ci_high"] is not None and not size["ci_low"] <= MARGIN <= size["ci_high"]:
-        stable = size["ci_high"] < MARGIN
-        answer = f"Yes, it moves by less than {MARGIN}" if stable else f"No, it moves by more than {MARGIN}"
+        word, comparison = ("Yes", "less") if size["ci_high"] < MARGIN else ("No", "more")
+        answer = f"{word}, on average it moves by {comparison} than {MARGIN}"
     return {
         "Mean change": interval(change),
         "Mean absolute change": interval(size, ".3f"),
@@ -240,7 +249,7 @@ def masking(model: Model) -> dict[str, str]:
         "Chance": interval(model.row("robustness", "chance"), ".1%"),
         "As written": interval(written, ".1%"),
         "Term masked": interval(masked, ".1%"),
-        "Change": interval(change, "+.1%"),
+        "Change": points(change),
         "p": p_text(change),
         "Answer": verdict(
             change,

@@ -36,7 +36,7 @@ def test_a_page_from_simulated_data_says_so(findings, tmp_path):
     assert "made from simulated data" in page
     # The simulator has no matched junk and no other domains; it plants a few-shot gain.
     assert page.count("No data") == 2
-    assert "**Some of the gain survives**" in page
+    assert " of the gain survives**" in page
 
 
 def binding_units(model, shift, note=None):
@@ -84,8 +84,8 @@ def test_answers_follow_the_data_whichever_way_it_points(findings, tmp_path):
         "**No difference was detected** (`flat`)",
         "**The term beats most other spans** (`up`)",
         "**No, most other spans beat the term** (`down`)",
-        "**Yes, it moves by less than 0.05** (`flat`)",
-        "**No, it moves by more than 0.05** (`down`, `up`)",
+        "**Yes, on average it moves by less than 0.05** (`flat`)",
+        "**No, on average it moves by more than 0.05** (`down`, `up`)",
         "**No, medical terms bind less** (`up`)",
         "**No, medical terms bind more** (`down`)",
     ):
