@@ -151,6 +151,14 @@
 - {id: early-pairs, topic: *sizes, where: Section 4.3, check: product, inputs: {counts: [9, 3, 2, 2]}, reported: 108}
 - {id: late-pairs, topic: *sizes, where: Section 4.3, check: product, inputs: {counts: [9, 3, 3, 2]}, reported: 162}
 - {id: recognition-prompts, topic: *sizes, where: Abstract, check: product, inputs: {counts: [41, 5]}, reported: 205}
-- {id: robustness-prompts, topic: *sizes, where: Table 36, check: product, inputs: {counts: [9, 11]}, reported: 99}
+- {id: robustness-prompts, topic: *sizes, where: Table 3, check: product, inputs: {counts: [9, 11]}, reported: 99}
+- id: t36-domain-adjacent-terms
+  topic: *sizes
+  where: Table 36
+  check: count
+  inputs: {values: $t23.term}
+  reported: 18
+  note: Table 23 lists all 15 domain-adjacent terms, and the released file holds 15.
+- {id: t36-wrong-domain-terms, topic: *sizes, where: Table 36, check: count, inputs: {values: $t24.term}, reported: 18}
 - {id: generation-prompts, topic: *sizes, where: Table 13, check: product, inputs: {counts: [9, 6]}, reported: 54}
 - {id: more-prompts, topic: *sizes, where: Table 13, check: ratio, inputs: {a: exactly 54, b: exactly 6}, reported: 9}

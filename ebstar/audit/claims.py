@@ -13,6 +13,7 @@ from typing import Any
 from ebstar._bundled import DATA
 from ebstar.audit.cells import DATA_CHECK
 from ebstar.audit.checks import CHECKS
+from ebstar.audit.printed import normalise
 from ebstar.audit.tables import BlankCell, Scope, Table
 from ebstar.errors import InputError
 from ebstar.files import Record, read_records, straighten
@@ -54,7 +55,8 @@ def located(place: str) -> Iterator[None]:
     except InputError:
         raise
     except ValueError as error:
-        raise InputError(printable(f"{place}: {str(error).rstrip('.')[:400]}.")) from None
+        said = str(error)[:400]
+        raise InputError(printable(f"{place}: {said}{'.' * (said[-1:] not in '.?')}")) from None
 
 
 def load(claims: PathLike | Iterable[PathLike] | None = None) -> list[Claim]:
@@ -114,7 +116,7 @@ def _claims(record: Record, scope: Scope, place: str, file: Path) -> Iterator[Cl
     for name in ("check", "reported"):
         if name not in values:
             raise ValueError(f"this claim has no {name}. Each needs check, inputs and reported")
-    check = re.sub(r"[\s-]+", "_", (_text(values, "check") or "").lower().replace("'", ""))
+    check = re.sub(r"[\s.-]+", "_", normalise(_text(values, "check") or "")).strip("_")
     if check not in ALL_CHECKS:
         advice = _suggest(check, ALL_CHECKS) or f" Choose from: {', '.join(ALL_CHECKS)}"
         raise ValueError(f"there is no check {check[:60]!r}.{advice}")
@@ -136,7 +138,8 @@ def _claims(record: Record, scope: Scope, place: str, file: Path) -> Iterator[Cl
                 inputs=each.resolve(inputs),
                 reported=_text({"reported": reported}, "reported") or "",
                 place=place,
-                where=each.resolve(_text(values, "where")) or (each.table.where if each.table else None),
+                where=_text(each.resolve({"where": values.get("where", values.get("table"))}), "where")
+                or (each.table.where if each.table else None),
                 topic=_text(values, "topic"),
                 note=_text(values, "note"),
                 needs=_text(values, "needs"),

@@ -100,7 +100,7 @@ class Inputs:
         """One of the values of `spellings`, or None if the claim leaves it open."""
         if name not in self:
             return None
-        word = re.sub(r"[\s_.-]+", "-", normalise(self.text(name)))
+        word = re.sub(r"[\s_.-]+", "-", normalise(self.text(name))).strip("-")
         if word not in spellings:
             options = ", ".join(dict.fromkeys(spellings.values()))
             raise ValueError(f"{name} cannot be {self.text(name)!r}; choose from {options}")

@@ -86,7 +86,9 @@ class Scope:
         name, _, selector = for_each.partition("@")
         table = self._table(name.strip())
         for row in table.select(selector or None):
-            yield from (Scope(self.tables, table, row, column) for column in columns or [None])
+            if not columns:
+                yield Scope(self.tables, table, row)
+            yield from (Scope(self.tables, table, row, column) for column in columns or ())
 
     @property
     def suffix(self) -> list[str]:

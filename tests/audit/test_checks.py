@@ -1,6 +1,10 @@
+import random
+from contextlib import suppress
+
 import pytest
 
 from ebstar import InputError
+from ebstar.audit.checks import CHECKS
 
 LEAD = {"k": 30, "n": 41}
 GROUPS = {"mean1": "0.74", "sd1": "0.20", "mean2": "0.26", "sd2": "0.07"}
@@ -130,3 +134,36 @@ def test_a_malformed_claim_is_an_error_with_its_line_and_never_a_verdict(
 ):
     with pytest.raises(InputError, match=f"claims.jsonl, line 1.*{complaint}"):
         one(check, reported, **inputs)
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_odd_values_give_a_verdict_or_a_clear_error(one, check):
+    odd = [
+        "0",
+        "1",
+        "3",
+        "9",
+        "-1",
+        "0.0",
+        "1.00",
+        "-1.0",
+        "0.5",
+        "50%",
+        "< 0",
+        "> 1",
+        "~0",
+        "ns",
+        "1e99",
+        "1e-320",
+    ]
+    odd += ["999999999999", "0/5", "exactly 0", "> 0", "Yes", ["0", "> 2"], [], {"a": "1"}]
+    rng = random.Random(check)
+    for _ in range(60):
+        optional = [name for name in CHECKS[check].names if rng.random() < 0.1]
+        inputs = {name: rng.choice(odd) for name in [*CHECKS[check].required, *optional]}
+        inputs |= {
+            name: rng.choice(["3", "9"]) for name in ("k", "n", "df") if name in inputs and rng.random() < 0.8
+        }
+        with suppress(InputError):
+            row = one(check, rng.choice(odd), **inputs)
+            assert "nan" not in (row["recomputed"] or "")

@@ -1,10 +1,11 @@
 """Whether a correlation can occur, and which p-values go with it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 from scipy import special
 
 from ebstar.audit.checks import ranks
@@ -13,7 +14,9 @@ from ebstar.audit.inputs import Impossible, Inputs, Reading
 from ebstar.audit.printed import WIDEST, Rounding, Span
 
 METHODS = {
-    **dict.fromkeys(["t", "t-approximation", "t-approx", "t-test", "asymptotic", "approximate"], "t"),
+    **dict.fromkeys(
+        ["t", "t-approximation", "t-approx", "t-test", "asymptotic", "approximate", "parametric"], "t"
+    ),
     **dict.fromkeys(["exact", "exact-permutation", "permutation-exact"], "exact"),
     **dict.fromkeys(["permutation", "permutation-test", "monte-carlo", "shuffle"], "permutation"),
     **dict.fromkeys(["fisher", "fisher-z"], "fisher"),
@@ -53,24 +56,28 @@ def is_enumerated(inputs: Inputs) -> bool:
 
 
 def fitting_n(inputs: Inputs) -> str:
-    """The sample sizes at which the t approximation gives the printed p."""
+    """The sample sizes at which the t approximation gives the printed p, which falls as n grows."""
     reported, rho = inputs.reported, _rho(inputs).magnitude()
-    side = sides(inputs, positive=True)[0][0]
-    sizes = np.arange(3, 20_001)
-    high, low = (special.stdtr(sizes - 2, -_t(end, sizes)) * (2 if side == "two-sided" else 1) for end in rho)
-    fits = sizes[(low <= reported.span().high) & (high >= reported.span().low)]
-    if not fits.size:
-        return "no n fits by the t approximation"
-    first, last = int(fits[0]), int(fits[-1])
-    # The printed rho itself picks the likeliest of several sizes.
-    central = special.stdtr(fits - 2, -_t(sum(rho) / 2, fits)) * (2 if side == "two-sided" else 1)
-    best = int(fits[np.abs(central - reported.value).argmin()])
+    side = "two-sided" if sides(inputs, positive=True)[0][0] == "two-sided" else "greater"
+    sizes = range(3, 10**6)
+
+    def first_n_below(p: float, r: float) -> int:
+        return 3 + bisect_left(sizes, True, key=lambda n: _approximate(Span(r, r), n, side, "t").low < p)
+
+    first = first_n_below(reported.span().high, rho.high)
+    last = first_n_below(reported.span().low, rho.low) - 1
+    if first > last:
+        return "No n fits by the t approximation"
     if last == sizes[-1]:
         found = f"n ≥ {first}"
-    elif reported.relation != "=":
-        found = f"n from {first} to {last}"
-    else:
-        found = f"n = {best}" + (f" (or any of {first} to {last})" if first < last else "")
+    elif reported.relation != "=" or first == last:
+        found = f"n = {first}" if first == last else f"n from {first} to {last}"
+    else:  # the printed digits themselves pick the likeliest size
+        middle = Span.of(sum(rho) / 2)
+        past = first_n_below(reported.value, middle.low)
+        near = (min(max(n, first), last) for n in (past - 1, past))
+        best = min(near, key=lambda n: abs(_approximate(middle, n, side, "t").low - reported.value))
+        found = f"n = {best} (or any of {first} to {last})"
     return f"{found} would fit by the t approximation"
 
 
@@ -108,13 +115,10 @@ def _rho(inputs: Inputs) -> Span:
     return rho.clip(-1, 1)
 
 
-def _t(rho: float, n: ArrayLike) -> NDArray[np.float64]:
-    return rho * np.sqrt((np.asarray(n) - 2) / max(1 - rho * rho, 1e-290))
-
-
 def _approximate(rho: Span, n: int, side: str, method: str) -> Span:
     if method == "t":
-        return tail(Span.of(*(float(_t(r, n)) for r in rho)), side, lambda t: special.stdtr(n - 2, -t))
+        statistic = Span.of(*(r * math.sqrt((n - 2) / max(1 - r * r, 1e-290)) for r in rho))
+        return tail(statistic, side, lambda t: special.stdtr(n - 2, -t))
     if method == "normal":
         return tail(rho.times(math.sqrt(n - 1)), side, normal_survival)
     z = Span.of(*(math.atanh(r) if abs(r) < 1 else r * math.inf for r in rho))

@@ -46,7 +46,7 @@ def count(inputs: Inputs) -> Outcome:
     if "than" in inputs:
         rule = f"{rule} {inputs.text('than')}"
     how_many = f"{found.low}" if found.low == found.high else f"{found.low} to {found.high}"
-    recomputed = f"{how_many} of {len(values)}"
+    recomputed = f"{how_many} of {len(values)}" if rule else how_many
     assumptions = f"rows that are {rule}" if rule else "all rows"
     detail = None
     if match := re.fullmatch(r"(\d+)\s*(?:(?:/|of|out of)\s*(\d+))?(?:\s*\(.*\))?", inputs.reported_text):
