@@ -1,5 +1,77 @@
-"""Commands."""
+"""Commands that draw figures and write the report. They need no model."""
+
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from ebstar.cli.options import WarehouseOption
+
 app = typer.Typer()
+
+Models = Annotated[
+    list[str] | None, typer.Option("--model", metavar="NAME", help="Only this model. Repeatable.")
+]
+PromptSets = Annotated[
+    list[str] | None, typer.Option("--prompts", metavar="NAME", help="Only this prompt set. Repeatable.")
+]
+Jobs = Annotated[
+    int | None, typer.Option(min=1, max=32, help="Processes that draw. Default: one a core, 4 at most.")
+]
+
+
+@app.command()
+def figures(
+    names: Annotated[
+        list[str] | None, typer.Argument(metavar="[NAME]...", help="See --list. Default: all that have data.")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder to write to.")] = Path("out/figures"),
+    format: Annotated[str, typer.Option(help="Any of png, svg and pdf, with commas.")] = "png,svg,pdf",
+    models: Models = None,
+    prompt_sets: PromptSets = None,
+    term: Annotated[
+        str | None, typer.Option(help="The subject of case-study. Default: the most variable term.")
+    ] = None,
+    show_list: Annotated[bool, typer.Option("--list", help="Print the figures' names and titles.")] = False,
+    jobs: Jobs = None,
+    warehouse: WarehouseOption = None,
+) -> None:
+    """Draw the figures, each with its data as CSV, and print the files' paths."""
+    from ebstar import viz
+    from ebstar.formats import printable
+    from ebstar.viz.rendering import default_jobs
+
+    if show_list:
+        width = max(map(len, viz.FIGURES))
+        print("\n".join(f"{name:{width}}  {title}" for name, title in viz.FIGURES.items()))
+        return
+    drawn = viz.figures(
+        warehouse,
+        names,
+        out=out,
+        formats=[kind.strip() for kind in format.split(",")],
+        models=models,
+        prompt_sets=prompt_sets,
+        term=term,
+        jobs=jobs or default_jobs(),
+    )
+    for files in drawn["files"]:
+        for path in files:
+            print(printable(path))
+
+
+@app.command()
+def report(
+    out: Annotated[Path, typer.Option(metavar="FILE", help="The file to write.")] = Path("out/report.html"),
+    models: Models = None,
+    prompt_sets: PromptSets = None,
+    jobs: Jobs = None,
+    warehouse: WarehouseOption = None,
+) -> None:
+    """Write the claims, figures, tables and audit as one HTML file that opens offline, and print its path."""
+    from ebstar import viz
+    from ebstar.formats import printable
+    from ebstar.viz.rendering import default_jobs
+
+    path = viz.report(warehouse, out=out, models=models, prompt_sets=prompt_sets, jobs=jobs or default_jobs())
+    print(printable(str(path)))

@@ -1,0 +1,86 @@
+"""Values of single heads, prompts and terms."""
+
+import polars as pl
+
+from ebstar.stats.lifecycle import thirds
+from ebstar.stats.prompt_rows import REAL, by_checkpoint, measured, share_over_terms
+from ebstar.stats.selection import CHECKPOINT, PROMPT, Selection, stable_mean
+from ebstar.stats.trajectories import trajectories
+
+WINDOWS = ("early", "middle", "late")
+
+
+def head_map(data: Selection) -> pl.DataFrame:
+    """Each head's mean BSI and previous-token score, and its `rank` by BSI, from 1."""
+    heads = data.read("heads", "mean_bsi", "previous_token").drop_nulls("mean_bsi")
+    if heads.is_empty():
+        raise data.missing("BSI of single heads", "--only binding", importable=False)
+    return heads.with_columns(rank=pl.col("mean_bsi").rank("ordinal", descending=True).over(CHECKPOINT))
+
+
+def prompt_values(data: Selection) -> pl.DataFrame:
+    """EB* of each real term's prompts as written, with the span. `format` is as in `robustness`."""
+    prompts = measured(data).filter(~pl.col("reworded"), group=REAL)
+    if prompts.is_empty():
+        raise data.missing("binding of real terms", "--only binding")
+    for extra in (data.read("prompts", "format"), data.read("binding", "span_text")):
+        prompts = prompts.join(extra, on=PROMPT, how="left", maintain_order="left")
+    shared = pl.len().over(*CHECKPOINT, "prompt_id") > 1
+    format = pl.coalesce("format", pl.when(shared).then("prompt_id"))
+    return prompts.select(*PROMPT, format, "span_text", "n_tokens", "eb_star", "ceiling", "sound")
+
+
+def token_counts(data: Selection) -> pl.DataFrame:
+    """Mean EB* and its ceiling at each token count, for real terms and for controls, at the last step."""
+    last = pl.col("step") == pl.col("step").max().over("model", "prompt_set")
+    kind = pl.when(pl.col("group") == REAL).then(pl.lit("real terms")).otherwise(pl.lit("controls"))
+    prompts = measured(data).filter("sound", ~pl.col("reworded")).filter(last).with_columns(group=kind)
+    rows = []
+    for key, part in by_checkpoint(prompts.sort("n_tokens", maintain_order=True)):
+        for (group, tokens), alike in part.group_by("group", "n_tokens", maintain_order=True):
+            mean = share_over_terms(alike, "eb_star")
+            rows.append(
+                key
+                | {"group": group, "n_tokens": tokens, "ceiling": alike.select(stable_mean("ceiling")).item()}
+                | {name: getattr(mean, name) for name in ("estimate", "ci_low", "ci_high", "n")}
+                | {"unit": "term"}
+            )
+    if not rows:
+        raise data.missing("binding", "--only binding")
+    numbers = dict.fromkeys(("ceiling", "estimate", "ci_low", "ci_high"), pl.Float64)
+    return pl.DataFrame(rows, schema_overrides=numbers)
+
+
+def term_paths(data: Selection) -> pl.DataFrame:
+    """Each term's EB* and behaviour at each checkpoint, as `association` pairs them, with its `window`."""
+    frames = []
+    for path in trajectories(data, least=1):
+        scores = path.behaviour("task-mean")
+        assert scores is not None
+        trained = path.steps[path.variants["trained"]].tolist()
+        windows = {step: WINDOWS[third] for step, third in zip(trained, thirds(len(trained)), strict=True)}
+        steps = path.steps.tolist() * len(path.terms)
+        columns = {
+            "step": steps,
+            "term": [term for term in path.terms for _ in path.steps],
+            "window": pl.Series([windows.get(s) if len(path.steps) > 1 else None for s in steps], dtype=str),
+            "eb_star": path.binding[0].ravel(),
+            "behaviour": scores[0].ravel(),
+        }
+        labels = {"model": pl.lit(path.model), "prompt_set": pl.lit(path.prompt_set)}
+        frames.append(pl.DataFrame(columns).with_columns(**labels).select(*labels, *columns))
+    return pl.concat(frames)
+
+
+def prompt_details(data: Selection, checkpoints: pl.DataFrame) -> pl.DataFrame:
+    """Each prompt of these checkpoints: its text, the span that was measured, and the model's answer."""
+    wanted = set(checkpoints.select("model", "step", "prompt_set").iter_rows())
+    chosen = Selection(data.warehouse, [entry for entry in data.entries if entry.key[:3] in wanted])
+    prompts = chosen.read("prompts", "task", "template", "choices", "answer_idx", "control_group")
+    binding = chosen.read("binding", "span_text", "n_tokens", "eb_star", "ceiling", "reason", "flag")
+    scores = chosen.scan("scores", parts=["recognition", "generation"]).filter(condition="baseline")
+    scores = scores.select(*PROMPT, "score", "predicted_idx", "text", score_reason="reason").collect()
+    rows = prompts.join(binding, on=PROMPT, how="left").join(scores, on=PROMPT, how="left")
+    return rows.with_columns(
+        chosen=pl.col("choices").list.get(pl.col("predicted_idx"), null_on_oob=True),
+    ).sort(PROMPT)

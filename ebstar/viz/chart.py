@@ -1,0 +1,49 @@
+"""A figure before it is drawn: its plot, its data and its words."""
+
+import textwrap
+from dataclasses import dataclass
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.formats import printable
+from ebstar.viz.scope import Shown
+from ebstar.viz.style import WIDTH, literal
+
+_CAPTION_CHARACTERS, _WARNING_CHARACTERS = 128, 98
+_LINE_INCHES = 0.135
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`guide` says how to read the figure, and `finding` what it shows, from the numbers in `table`."""
+
+    plot: p9.ggplot
+    height: float
+    table: pl.DataFrame
+    shown: Shown
+    guide: str
+    finding: str
+
+    @property
+    def caption(self) -> str:
+        return f"{self.guide} {self.shown.origin}".strip()
+
+    def finished(self, title: str | None) -> p9.ggplot:
+        """With a title and the caption; or, for a page that has those as text, with neither."""
+        lines = {
+            "title": [title] if title else [],
+            "subtitle": [
+                line
+                for text in self.shown.warning.splitlines()
+                for line in _wrapped(text, _WARNING_CHARACTERS)
+            ],
+            "caption": _wrapped(self.caption, _CAPTION_CHARACTERS) if title else [],
+        }
+        height = self.height + sum(_LINE_INCHES * len(text) + 0.08 for text in lines.values() if text)
+        labels = p9.labs(**{name: "\n".join(text) for name, text in lines.items() if text})
+        return self.plot + labels + p9.theme(figure_size=(WIDTH, height))
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return [literal(line) for line in textwrap.wrap(printable(text), width, break_on_hyphens=False)]

@@ -1,0 +1,176 @@
+"""What EB* can be taken to mean: real terms against controls, token counts and other spans."""
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.stats.views.values import token_counts
+from ebstar.viz.chart import Chart
+from ebstar.viz.scope import LAST_STEP, PAIR, Scope, Shown, with_steps
+from ebstar.viz.style import (
+    BLUE,
+    GREY,
+    RED,
+    Panels,
+    canvas,
+    frame,
+    intervals,
+    marks,
+    reference,
+    whole_numbers,
+)
+from ebstar.viz.wording import number, sizes, span
+
+_KEY = [*PAIR, "step"]
+_EXTRACT = "--prompts controls --only binding"
+_MOST_GROUPS = 16
+_IS_REAL = pl.col("group") == "real"
+_UNIT = {"breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
+
+
+def _with_controls(scope: Scope, *quantities: str) -> Shown:
+    rows = scope.totals("controls", *quantities).drop_nulls("estimate").filter(LAST_STEP)
+    rows = scope.need(rows.filter((~_IS_REAL).any().over(PAIR)), "control phrases", _EXTRACT)
+    return scope.show(rows, every_set=True)
+
+
+def _by_group(table: pl.DataFrame, groups: list[str], count: int, axis: str) -> tuple[p9.ggplot, float]:
+    """Groups down the side, a panel a model, and the kinds of one group set apart."""
+    panels = Panels(count)
+    place = {group: -float(i) for i, group in enumerate(groups)}
+    data = frame(
+        with_steps(table).with_columns(y=pl.col("group").replace_strict(place, default=None)).drop_nulls("y"),
+        series=int(0.8 * panels.characters),
+    )
+    labels = frame(pl.DataFrame({"name": [group.replace("_", " ") for group in groups]}), name=40)["name"]
+    if "offset" in table.columns:
+        data["y"] += data["offset"]
+    plot = (
+        canvas(data, p9.aes("estimate", "y", color="kind", shape="kind"))
+        + intervals(data, p9.geom_segment, p9.aes(x="ci_low", xend="ci_high", yend="y"), size=0.5)
+        + p9.geom_point(size=2.5, stroke=0)
+        + panels.facets()
+        + p9.scale_y_continuous(name="", breaks=list(place.values()), labels=list(labels), expand=(0, 0.5))
+        + p9.labs(x=axis)
+    )
+    return plot, 1.0 + panels.rows * (0.5 + max(len(groups) * 0.17, 0.8))
+
+
+def discriminant_validity(scope: Scope) -> Chart:
+    shown = _with_controls(scope, "eb_star", "ceiling")
+    means = shown.table.filter(quantity="eb_star")
+    groups = means.sort(~_IS_REAL, -pl.col("estimate"), "group")["group"].unique(maintain_order=True)
+    ceiling = pl.col("quantity") == "ceiling"
+    kinds = {"Real terms": _IS_REAL & ~ceiling, "Controls": ~_IS_REAL & ~ceiling, "Mean ceiling": ceiling}
+    table = pl.concat(
+        shown.table.filter(test).with_columns(kind=pl.lit(name)) for name, test in kinds.items()
+    )
+    table = table.with_columns(pl.when(~ceiling).then(pl.col("ci_low", "ci_high")))
+    table = shown.join(table)
+    plot, height = _by_group(table, groups.head(_MOST_GROUPS).to_list(), shown.count, "Mean EB*")
+    plot += [
+        *marks(
+            colours=dict(zip(kinds, (BLUE, RED, GREY), strict=True)),
+            shapes=dict(zip(kinds, "o^s", strict=True)),
+        ),
+        p9.scale_x_continuous(**_UNIT),
+        p9.coord_cartesian(xlim=(0, 1)),
+    ]
+    guide = (
+        f"Lines are 95% intervals over terms; {sizes(means)}. "
+        "The ceiling, (2/k)(1 − 1/H) for k tokens and H heads, "
+        "is the most that a phrase can reach, so longer phrases score lower whatever they mean."
+    ) + f" {_MOST_GROUPS} of {len(groups)} groups are shown." * (len(groups) > _MOST_GROUPS)
+    real, others = (span(means.filter(test)["estimate"]) for test in (_IS_REAL, ~_IS_REAL))
+    finding = f"Mean EB* is {real} for real terms and {others} for the control groups."
+    return Chart(plot, height, shown.table, shown, guide, finding)
+
+
+def control_differences(scope: Scope) -> Chart:
+    shown = _with_controls(scope, "difference")
+    published = pl.col("procedure") == "published"
+    table = shown.table.with_columns(
+        kind=pl.when(published).then(pl.lit("As published")).otherwise(pl.lit("At equal token count")),
+        offset=pl.when(published).then(0.17).otherwise(-0.17),
+    )
+    groups = table.sort(~published, "estimate", "group")["group"].unique(maintain_order=True)
+    plot, height = _by_group(
+        table, groups.head(_MOST_GROUPS).to_list(), shown.count, "EB* of real terms minus controls"
+    )
+    plot += [reference(xintercept=0), *marks()]
+    guide = (
+        "Lines are 95% intervals. As published, prompts count as independent; "
+        "at equal token count, whole terms are "
+        f"compared within each count; {sizes(table)}."
+    ) + f" {_MOST_GROUPS} of {len(groups)} groups are shown." * (len(groups) > _MOST_GROUPS)
+    raw, equal = (span(table.filter(test)["estimate"], "+.2f") for test in (published, ~published))
+    finding = f"Real terms minus controls is {raw} as published, and {equal} at equal token count."
+    return Chart(plot, height, shown.table, shown, guide, finding)
+
+
+def token_count(scope: Scope) -> Chart:
+    rows = token_counts(scope.data)
+    controlled = (pl.col("group") == "controls").any()
+    shown = scope.show(rows, only=controlled.over(PAIR) | ~controlled.over("model") | bool(scope.named_sets))
+    table = shown.join(shown.table.sort("group", descending=True, maintain_order=True))
+    panels = Panels(shown.count)
+    data = frame(with_steps(table), series=panels.characters)
+    data["x"] = data["n_tokens"] + (data["group"].cat.codes - (table["group"].n_unique() - 1) / 2) * 0.25
+    plot = (
+        canvas(data, p9.aes("x", "estimate"))
+        + p9.geom_segment(
+            p9.aes(x="n_tokens - 0.45", xend="n_tokens + 0.45", y="ceiling", yend="ceiling"),
+            color=GREY,
+            size=0.7,
+            na_rm=True,
+        )
+        + intervals(data, p9.geom_linerange, p9.aes(ymin="ci_low", ymax="ci_high", color="group"), size=0.5)
+        + p9.geom_point(p9.aes(color="group", shape="group"), size=2.5, stroke=0)
+        + panels.facets()
+        + marks()
+        + p9.scale_x_continuous(name="Tokens in the span, k", breaks=whole_numbers)
+        + p9.scale_y_continuous(name="Mean EB*", limits=(0, 1))
+    )
+    guide = f"Grey bars are the ceiling, (2/k)(1 − 1/H). Lines are 95% intervals over terms; {sizes(table)}."
+    ends = dict.fromkeys((table["n_tokens"].min(), table["n_tokens"].max()))
+    parts = [
+        f"At {k!s} tokens mean EB* is {span(at['estimate'])}, under a ceiling of {span(at['ceiling'])}."
+        for k in ends
+        for at in [table.filter(n_tokens=k)]
+    ]
+    return Chart(plot, panels.height + 0.3, table, shown, guide, " ".join(parts))
+
+
+def other_spans(scope: Scope) -> Chart:
+    what = "EB* of the prompts' other spans"
+    scope.need(scope.optional("controls", "other_spans"), what, "--only binding", importable=False)
+    own, others = (
+        scope.terms("controls", name, group="real").select(*_KEY, "term", pl.col("estimate").alias(name))
+        for name in ("eb_star", "other_spans")
+    )
+    rows = own.join(others, on=[*_KEY, "term"], maintain_order="left").filter(LAST_STEP)
+    shown = scope.show(scope.need(rows, what, "--only binding", importable=False))
+    beaten = shown.join(scope.totals("controls", "span_percentile", group="real").filter(LAST_STEP))
+    table = shown.table.join(
+        beaten.select(*_KEY, share_beaten="estimate"), on=_KEY, how="left", maintain_order="left"
+    )
+    shares = [f"beats {'?' if s is None else number(s, '.0%')} of spans" for s in table["share_beaten"]]
+    titled = with_steps(table).with_columns(series=pl.col("series") + "\n" + pl.Series(shares))
+    panels = Panels(shown.count, height=1.85)
+    plot = (
+        canvas(frame(titled, series=panels.characters), p9.aes("other_spans", "eb_star"))
+        + p9.geom_abline(color=GREY, linetype="dashed", size=0.4)
+        + p9.geom_point(size=2.5, stroke=0, alpha=0.7, color=BLUE)
+        + panels.facets()
+        + p9.scale_x_continuous(name="Mean EB* of other spans of the same length", limits=(0, 1), **_UNIT)
+        + p9.scale_y_continuous(name="EB* of the term", limits=(0, 1), **_UNIT)
+    )
+    guide = (
+        "A point is a term. "
+        "On the dashed line it binds no more than any adjacent tokens of the same prompts; "
+        f"{sizes(beaten)}."
+    )
+    finding = (
+        f"A term beats {span(beaten['estimate'], '.0%')} of its prompts' other spans; "
+        "an arbitrary span would beat 50%."
+    )
+    return Chart(plot, panels.height, table, shown, guide, finding)

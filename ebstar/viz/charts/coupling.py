@@ -1,0 +1,226 @@
+"""Whether binding goes with behaviour: between terms, and within a term over training."""
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.stats.views.claims import ALPHA
+from ebstar.stats.views.values import term_paths
+from ebstar.viz.chart import Chart
+from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
+from ebstar.viz.style import BLUE, RED, Panels, canvas, forest, frame, intervals, marks, reference
+from ebstar.viz.wording import count, estimate, number, sizes, span
+
+_UNIT_SQUARE = {"limits": (0, 1), "breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
+_AXES = [
+    p9.scale_x_continuous(name="EB*", **_UNIT_SQUARE),
+    p9.scale_y_continuous(name="Behaviour", **_UNIT_SQUARE),
+]
+# The authors' per-term files weigh every prompt alike, and that definition comes first.
+_FIRST_BEHAVIOUR = pl.col("group") == pl.col("group").first().over(PAIR)
+_MOST_ROWS = 24
+
+
+def significant(rows: pl.DataFrame) -> str:
+    tested = rows["p_value"].drop_nulls()
+    if tested.is_empty():
+        return "there are too few terms or checkpoints for the calibrated test"
+    return f"the calibrated test gives p ≤ {ALPHA} in {(tested <= ALPHA).sum()} of {len(tested)}, unadjusted"
+
+
+def _rho(row: dict) -> str:
+    return "undefined" if row["estimate"] is None else number(row["estimate"], "+.2f")
+
+
+def correlation_lifecycle(scope: Scope) -> Chart:
+    steps = scope.totals("association", "rho_terms", procedure="published").filter(OVER_TRAINING)
+    steps = steps.filter(
+        pl.col("estimate").is_not_null().any().over(PAIR), pl.col("model").is_in(scope.models)
+    )
+    shown = scope.show(scope.need(steps, "3 or more terms scored over training", "--steps paper"))
+    pooled = scope.totals("association", "rho_pooled", procedure="published", checkpoints="trained")
+    windows = term_paths(scope.data).select(*PAIR, "step", group="window").unique(maintain_order=True)
+    pooled = shown.join(windows.join(pooled.drop("step"), on=[*PAIR, "group"], maintain_order="left"))
+    table = pl.concat([shown.table, pooled.select(shown.table.columns)]).with_columns(
+        measure=pl.col("quantity").replace(
+            {"rho_terms": "At one checkpoint", "rho_pooled": "Pooled in the early, middle and late windows"}
+        )
+    )
+    panels = Panels(shown.count)
+    data = frame(table, series=panels.characters)
+    single, windowed = data[data["quantity"] == "rho_terms"], data[data["quantity"] == "rho_pooled"]
+    windowed = windowed.dropna(subset="estimate")
+    plot = (
+        canvas(data, p9.aes("checkpoint", "estimate", color="measure"))
+        + p9.geom_blank()
+        + reference(yintercept=0)
+        + intervals(single, p9.geom_linerange, p9.aes(ymin="ci_low", ymax="ci_high"), size=0.4, alpha=0.6)
+        + p9.geom_errorbar(
+            p9.aes(ymin="estimate", ymax="estimate"), windowed, width=1, size=0.9, show_legend=False
+        )
+        + p9.geom_point(
+            p9.aes(shape="measure"), single.dropna(subset="estimate"), size=2.5, stroke=0, show_legend=False
+        )
+        + panels.facets("free_x")
+        + panels.steps()
+        + marks()
+        + p9.guides(color="none", shape="none")
+        + p9.scale_y_continuous(name="Spearman ρ of EB* and behaviour", limits=(-1, 1))
+    )
+    guide = (
+        "Points: "
+        f"between terms at one checkpoint, with 95% intervals where terms suffice ({sizes(shown.table)}); "
+        "a gap is a constant score. Bars: pooled over terms and checkpoints in the early, middle and late "
+        "windows, as published."
+    )
+    early, late = (span(pooled.filter(group=name)["estimate"], "+.2f") for name in ("early", "late"))
+    return Chart(plot, panels.height, table, shown, guide, f"Pooled ρ is {early} early and {late} late.")
+
+
+def phase_transition(scope: Scope) -> Chart:
+    paths = term_paths(scope.data).filter(pl.col("window").is_in(["early", "late"]))
+    shown = scope.show(scope.need(paths, "terms scored over training", "--steps paper"))
+    pooled = scope.totals("association", "rho_pooled", procedure="published", checkpoints="trained")
+    pooled = shown.join(pooled.filter(pl.col("group").is_in(["early", "late"])))
+    rhos = pooled.select(*PAIR, window="group", rho="estimate", n="n")
+    table = shown.table.join(rhos, on=[*PAIR, "window"], how="left", maintain_order="left")
+    found = {(row["series"], row["group"]): _rho(row) for row in pooled.iter_rows(named=True)}
+    titles = {
+        name: f"{name}\nρ {found.get((name, 'early'), 'undefined')} → {found.get((name, 'late'), 'undefined')}"
+        for name in table["series"].unique()
+    }
+    panels, grid = Panels(shown.count, height=1.85), shown.count <= 4
+    data = frame(table.with_columns(pl.col("series").replace(titles)), series=panels.characters)
+    plot = (
+        canvas(data, p9.aes("eb_star", "behaviour", color="window", shape="window"))
+        + p9.geom_point(size=1.4 if table.height > 100 * shown.count else 2.2, stroke=0, alpha=0.7)
+        + (p9.facet_grid("window", "series") if grid else panels.facets())
+        + marks()
+        + _AXES
+    )
+    guide = (
+        "A point is a term at a checkpoint. Titles give the pooled Spearman ρ, early → late, as published; "
+        f"{sizes(pooled)}."
+    )
+    early, late = (span(pooled.filter(group=name)["estimate"], "+.2f") for name in ("early", "late"))
+    fell = significant(shown.join(scope.totals("association", "rho_shift")))
+    finding = f"Pooled ρ is {early} early and {late} late. For a fall in ρ, {fell}."
+    return Chart(plot, 4.4 if grid else panels.height + 0.3, table, shown, guide, finding)
+
+
+def association(scope: Scope) -> Chart:
+    shown = scope.show(term_paths(scope.data).filter(LAST_STEP).drop("window"))
+    key = [*PAIR, "step"]
+    rhos = scope.totals("association", "rho_terms", procedure="calibrated").join(
+        shown.table, on=key, how="semi"
+    )
+    texts = [f"ρ = {estimate(row | {'ci_low': None}, '+.2f')}" for row in rhos.iter_rows(named=True)]
+    tests = rhos.select(*key, "p_value", "n", rho="estimate", text=pl.Series(texts))
+    table = shown.table.join(tests, on=key, how="left", maintain_order="left")
+    panels = Panels(shown.count, height=1.85)
+    titled = with_steps(table).with_columns(series=pl.concat_str("series", "text", separator="\n"))
+    plot = (
+        canvas(frame(titled, series=panels.characters), p9.aes("eb_star", "behaviour"))
+        + p9.geom_point(size=2.5, stroke=0, alpha=0.7, color=BLUE)
+        + panels.facets()
+        + _AXES
+    )
+    guide = f"A point is a term at the last checkpoint. Spearman ρ; p from permuting terms; {sizes(rhos)}."
+    finding = f"Between terms, ρ is {span(rhos['estimate'], '+.2f')}; {significant(rhos)}."
+    return Chart(plot, panels.height, table.drop("text"), shown, guide, finding)
+
+
+def _published_and_calibrated(scope: Scope, analysis: str, share: str, *others: str) -> tuple:
+    rows = scope.totals(analysis, share, *others).filter(_FIRST_BEHAVIOUR)
+    rows = rows.filter((pl.col("checkpoints") == "all") | (pl.col("procedure") == "calibrated"))
+    rows = rows.filter((pl.col("quantity").eq(share) & pl.col("estimate").is_not_null()).any().over(PAIR))
+    scope.need(rows, "terms whose scores vary over enough checkpoints", "--steps paper")
+    shown = scope.show(rows, most=_MOST_ROWS, families=True)
+    n = pl.col("n").filter(pl.col("quantity") == share).first().over(PAIR)
+    return shown, shown.table.with_columns(row=pl.format("{} (n = {})", "series", n))
+
+
+def lead_forest(scope: Scope) -> Chart:
+    shown, table = _published_and_calibrated(scope, "lead-lag", "lead_share", "lead")
+    titles = {
+        "lead_share": "As published: share of terms in which EB* leads",
+        "lead": "Calibrated: mean lead score",
+    }
+    table = table.with_columns(panel=pl.col("quantity").replace(titles))
+    plot, height = forest(table, "row", lines=dict(zip(titles.values(), (0.5, 0), strict=True)))
+    guide = (
+        "Lines are 95% intervals, Wilson's on the left. Dashes mark no lead. "
+        "n counts terms whose series vary. "
+        "The calibrated score drops step 0 and the curve that all terms share."
+    )
+    shares, leads = (table.filter(pl.col("model").is_in(scope.models), quantity=name) for name in titles)
+    finding = f"As published, EB* leads in {span(shares['estimate'], '.0%')} of terms; {significant(leads)}."
+    return Chart(plot, height, shown.table, shown, guide, finding)
+
+
+def decoupling_forest(scope: Scope) -> Chart:
+    shown, table = _published_and_calibrated(
+        scope, "decoupling", "strict_share", "strict_chance", "decoupling"
+    )
+    left, right = "As published: share of terms strictly decoupled", "Calibrated: early minus late coupling"
+    quantity = pl.col("quantity")
+    table = table.with_columns(
+        panel=pl.when(quantity == "decoupling").then(pl.lit(right)).otherwise(pl.lit(left)),
+        kind=pl.when(quantity == "strict_chance")
+        .then(pl.lit("Expected by chance"))
+        .otherwise(pl.lit("Observed")),
+    )
+    plot, height = forest(table, "row", by="kind", lines={right: 0})
+    plot += marks(colours=(BLUE, RED))
+    guide = (
+        "Strict decoupling is ρ > 0 in the first half of the checkpoints and ρ ≤ 0 in the second. "
+        "Chance shuffles "
+        "trained checkpoints within each half. Lines are 95% intervals; n counts terms whose series vary."
+    )
+    single = table.filter(pl.col("model").is_in(scope.models))
+    share, chance = (
+        span(single.filter(quantity=q)["estimate"], ".0%") for q in ("strict_share", "strict_chance")
+    )
+    finding = (
+        f"{share} of terms decouple strictly, where chance gives {chance}; "
+        f"{significant(single.filter(quantity='decoupling'))}."
+    )
+    return Chart(plot, height, shown.table, shown, guide, finding)
+
+
+def _on_null(scope: Scope, analysis: str, name: str, axis: str) -> Chart:
+    rows = scope.totals(analysis, name, f"{name}_null", procedure="calibrated").filter(_FIRST_BEHAVIOUR)
+    rows = rows.filter((pl.col("quantity") != name).any().over(PAIR))
+    shown = scope.show(scope.need(rows, "3 or more terms scored at enough checkpoints", "--steps paper"))
+    tests = shown.table.filter(quantity=name)
+    titles = {
+        row["series"]: f"{row['series']}\n{estimate(row | {'ci_low': None}, '+.2f')}"
+        for row in tests.iter_rows(named=True)
+    }
+    panels = Panels(shown.count, height=1.45)
+    data = frame(shown.table.with_columns(pl.col("series").replace(titles)), series=panels.characters)
+    plot = (
+        canvas(data[data["quantity"] != name], p9.aes("estimate"))
+        + p9.geom_histogram(p9.aes(y=p9.after_stat("ncount")), bins=25, fill="#9E9E9E")
+        + p9.geom_vline(p9.aes(xintercept="estimate"), data[data["quantity"] == name], color=RED, size=0.9)
+        + panels.facets()
+        + p9.scale_y_continuous(name="Relative frequency", breaks=(0, 0.5, 1))
+        + p9.labs(x=axis)
+    )
+    guide = (
+        "Grey: the null distribution, from flipping the signs of whole terms. Line: "
+        "the observed value, with its "
+        f"one-sided p; {sizes(tests)}."
+    )
+    finding = (
+        f"The observed value is {span(tests['estimate'], '+.2f')} in {count(tests.height, 'model')}; "
+        f"{significant(tests)}."
+    )
+    return Chart(plot, panels.height, shown.table, shown, guide, finding)
+
+
+def lead_null(scope: Scope) -> Chart:
+    return _on_null(scope, "lead-lag", "lead", "Mean lead score (positive: EB* moves first)")
+
+
+def decoupling_null(scope: Scope) -> Chart:
+    return _on_null(scope, "decoupling", "decoupling", "Early minus late coupling (positive: it fades)")

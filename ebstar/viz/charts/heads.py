@@ -1,0 +1,114 @@
+"""Where in a model binding sits."""
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.stats.analyses.layers import TOP
+from ebstar.stats.views.values import head_map
+from ebstar.viz.chart import Chart
+from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, spaced, with_steps
+from ebstar.viz.style import Panels, canvas, frame, heat, step_axis, whole_numbers
+from ebstar.viz.wording import count, listed, number, sizes, span, step_name
+
+_MOST_MAPS = 8
+
+
+def _maps(table: pl.DataFrame, panels: Panels, scales: str) -> p9.ggplot:
+    data = frame(table, series=int(0.85 * panels.characters))
+    return (
+        canvas(data, p9.aes("head", "layer"))
+        + p9.geom_tile(p9.aes(fill="mean_bsi"), width=1, height=1)
+        + p9.geom_point(data=data[data["rank"] <= TOP], fill="white", color="black", size=1.7, stroke=0.3)
+        + panels.facets(scales)
+        + p9.scale_x_continuous(name="Head", breaks=whole_numbers, expand=(0, 0))
+        + p9.scale_y_continuous(name="Layer", breaks=whole_numbers, expand=(0, 0))
+        + heat("Mean\nBSI")
+    )
+
+
+def _best(table: pl.DataFrame) -> list[dict]:
+    return table.filter(rank=1).with_columns(name=pl.format("L{}H{}", "layer", "head")).to_dicts()
+
+
+def _prompts(scope: Scope, table: pl.DataFrame) -> str:
+    return sizes(scope.optional("summary", "eb_star").join(table, on=[*PAIR, "step"], how="semi"))
+
+
+def bsi_map(scope: Scope) -> Chart:
+    shown = scope.show(head_map(scope.data).filter(LAST_STEP))
+    panels = Panels(shown.count, height=1.8)
+    best = _best(shown.table)
+    guide = (
+        "Each head's mean attention from later to earlier tokens of a term, at the last checkpoint. "
+        "Dots mark the "
+        f"top {TOP} heads; {_prompts(scope, shown.table)} of real terms."
+    )
+    tops = listed(f"{row['name']} ({number(row['mean_bsi'])}) in {row['model']}" for row in best)
+    finding = (
+        f"The strongest head is {tops}. Outside the term, such a head gives the previous token "
+        f"{span(row['previous_token'] for row in best)} of its attention."
+    )
+    return Chart(
+        _maps(with_steps(shown.table), panels, "free"), panels.height, shown.table, shown, guide, finding
+    )
+
+
+def bsi_migration(scope: Scope) -> Chart:
+    rows = head_map(scope.data).filter(OVER_TRAINING)
+    scope.need(rows, "BSI of single heads over training", "--steps paper --only binding", importable=False)
+    shown = scope.show(rows, most=1)
+    table = shown.table.filter(spaced(_MOST_MAPS))
+    steps = {step: step_name(step) for step in table["step"].unique()}
+    panels, best = Panels(len(steps), height=1.6), _best(table)
+    plot = _maps(table.with_columns(series=pl.col("step").replace_strict(steps)), panels, "fixed")
+    model = table["series"][0]
+    guide = (
+        f"{model} at {len(steps)} of {count(shown.table['step'].n_unique(), 'checkpoint')}. "
+        f"Dots mark the top {TOP} "
+        f"heads; {_prompts(scope, table)} of real terms."
+    )
+    ends = [
+        f"{row['name']} ({number(row['mean_bsi'])}) at {step_name(row['step'])}"
+        for row in (best[0], best[-1])
+    ]
+    return Chart(
+        plot, panels.height, table, shown, guide, f"In {model} the strongest head is {listed(ends)}."
+    )
+
+
+def layer_migration(scope: Scope) -> Chart:
+    rows = scope.totals("layers", "eb").filter(OVER_TRAINING)
+    shown = scope.show(scope.need(rows, "binding at several checkpoints", "--steps paper --only binding"))
+    best = shown.join(scope.totals("layers", "best_layer")).select(*PAIR, "step", mean_best_layer="estimate")
+    table = shown.table.select(
+        *PAIR,
+        "source",
+        "series",
+        "step",
+        "n",
+        "unit",
+        layer=pl.col("group").str.slice(1).cast(int),
+        eb="estimate",
+    ).join(best, on=[*PAIR, "step"], how="left", maintain_order="left")
+    panels = Panels(shown.count, height=1.8)
+    data = frame(table, series=int(0.85 * panels.characters))
+    means = data.drop_duplicates(["series", "step"])
+    plot = (
+        canvas(data, p9.aes("checkpoint", "layer"))
+        + p9.geom_tile(p9.aes(fill="eb"), width=1, height=1)
+        + p9.geom_point(p9.aes(y="mean_best_layer"), means, fill="white", color="black", size=1.7, stroke=0.3)
+        + panels.facets("free")
+        + step_axis(panels.columns + 1, padded=False)
+        + p9.scale_y_continuous(name="Layer", breaks=whole_numbers, expand=(0, 0))
+        + heat("Mean\nEB")
+    )
+    guide = (
+        f"EB is a layer's best head minus its mean. Dots mark the mean layer that gives EB*; {sizes(table)}."
+    )
+    trained = best.filter(pl.col("step") > 0)
+    first = trained.filter(pl.col("step") == pl.col("step").min().over(PAIR))
+    start, end = (span(at["mean_best_layer"], ".1f") for at in (first, trained.filter(LAST_STEP)))
+    finding = (
+        f"The mean layer that gives EB* is {start} at the first trained checkpoint and {end} at the last."
+    )
+    return Chart(plot, panels.height, table, shown, guide, finding)

@@ -1,0 +1,142 @@
+"""What a few-shot prefix adds (C3), and what removing heads takes away (C5)."""
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.viz.chart import Chart
+from ebstar.viz.scope import PAIR, Scope, spaced, with_steps
+from ebstar.viz.style import COLOURS, GREY, RED, SHAPES, canvas, forest, frame, marks, reference
+from ebstar.viz.wording import count, sizes, span
+
+_KEY = [*PAIR, "step"]
+_MOST_ROWS = 24
+_QUANTITY, _GROUP = pl.col("quantity"), pl.col("group")
+
+
+def _with_intervals(rows: pl.DataFrame) -> pl.DataFrame:
+    """The calibrated row, which has an interval, where it is defined; else the published one."""
+    ordered = rows.drop_nulls("estimate").with_row_index().sort(pl.col("procedure") != "calibrated", "index")
+    return ordered.unique([*_KEY, "group", "quantity"], keep="first").sort("index").drop("index")
+
+
+def _few_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    most = max(2, _MOST_ROWS // table.select(PAIR).n_unique())
+    kept = table.filter(spaced(most))
+    return kept, f" Up to {most} checkpoints of each model are shown." * (kept.height < table.height)
+
+
+def fewshot_gains(scope: Scope) -> Chart:
+    rows = _with_intervals(scope.totals("unlock", "zero_shot", "few_shot", "gain", "novel_gain"))
+    shown = scope.show(rows, every_set=True)
+    table, note = _few_steps(shown.table)
+    titles = {
+        "zero_shot": "Generation score",
+        "few_shot": "Generation score",
+        "gain": "Gain",
+        "novel_gain": "Gain in keywords that the prefix lacks",
+    }
+    prefix = pl.format("{} prefix", _GROUP.str.replace_all("_", " "))
+    # Totals that were released apart from the per-prompt rows are another run, so they get their own row.
+    apart = pl.when(_GROUP.str.ends_with(" (totals)")).then(pl.lit(" (totals)")).otherwise(pl.lit(""))
+    drawn = with_steps(table).with_columns(
+        series=pl.col("series") + apart,
+        panel=_QUANTITY.replace(titles),
+        kind=pl.when(_QUANTITY == "zero_shot")
+        .then(pl.lit("zero-shot"))
+        .otherwise(prefix.str.replace(r" \(totals\)", "")),
+    )
+    drawn = drawn.unique(["series", "panel", "kind"], keep="first", maintain_order=True)
+    plot, height = forest(
+        drawn, "series", by="kind", lines=dict.fromkeys(list(titles.values())[2:], 0), width=26
+    )
+    plot += marks(colours=(GREY, *COLOURS), shapes=("X", *SHAPES))
+    gains = table.filter(_GROUP.str.contains("^(definition|fixed)"), quantity="gain")
+    guide = f"A gain is few-shot minus zero-shot. Lines are 95% intervals over terms; {sizes(gains)}.{note}"
+    finding = f"A prefix changes the generation score by {span(gains['estimate'], '+.2f')}."
+    if (novel := table.filter(quantity="novel_gain", group="definition")).height:
+        finding += (
+            f" Without the keywords that the prefix shows, the change is {span(novel['estimate'], '+.2f')}."
+        )
+    return Chart(plot, height, table, shown, guide, finding)
+
+
+def ablation_specificity(scope: Scope) -> Chart:
+    kinds = {
+        "top": "top heads",
+        "random": "random heads",
+        "bottom": "bottom heads",
+        "top vs random": "top against random",
+    }
+    rows = scope.totals("ablation", "recognition_delta", "recognition_specificity").filter(
+        _GROUP.is_in(list(kinds))
+    )
+    rows = scope.need(_with_intervals(rows), "ablations of the top heads on recognition", "--only ablation")
+    shown = scope.show(rows, most=_MOST_ROWS, every_set=True, families=True)
+    table, note = _few_steps(shown.table)
+    titles = {
+        "recognition_delta": "Change in recognition accuracy",
+        "recognition_specificity": "Specificity: top drop minus random drop",
+    }
+    drawn = with_steps(table).with_columns(panel=_QUANTITY.replace(titles), kind=_GROUP.replace(kinds))
+    plot, height = forest(drawn, "series", by="kind", lines=dict.fromkeys(titles.values(), 0))
+    plot += marks()
+    guide = (
+        "Lines are 95% intervals over terms and random sets, or over seeds for a family. "
+        "A point without one comes "
+        f"from released totals; {sizes(table)}.{note}"
+    )
+    single = table.filter(pl.col("model").is_in(scope.models))
+    top, specificity = (span(single.filter(group=g)["estimate"], "+.2f") for g in ("top", "top vs random"))
+    finding = f"Removing the top heads changes accuracy by {top}. Specificity is {specificity}."
+    return Chart(plot, height, table, shown, guide, finding)
+
+
+def ablation_null(scope: Scope) -> Chart:
+    sets = scope.totals("ablation", "recognition_set_delta").filter(
+        _GROUP.str.contains(r"^(random|matched) \d")
+    )
+    top = scope.totals("ablation", "recognition_delta", group="top", procedure="published")
+    sets = sets.join(top, on=_KEY, how="semi", maintain_order="left")
+    scope.need(sets, "effects of single random sets of heads", "--only ablation,matched")
+    shown = scope.show(sets)
+    sets, note = _few_steps(shown.table)
+    sets = sets.with_columns(against=_GROUP.str.split(" ").list.first())
+    ranks = scope.totals("ablation", "recognition_rank").select(
+        *_KEY, "p_value", against=_GROUP.str.strip_prefix("top vs "), rank="estimate", among="n"
+    )
+    table = (
+        sets.select(*_KEY, "source", "series", "against", "n", "unit", set="group", delta="estimate")
+        .join(top.select(*_KEY, top_delta="estimate"), on=_KEY, maintain_order="left")
+        .join(ranks, on=[*_KEY, "against"], maintain_order="left")
+    )
+    names = {"random": "Random heads", "matched": "Random heads of the top heads' layers"}
+    drawn = with_steps(table).with_columns(
+        panel=pl.col("against").replace(names),
+        label=pl.format("{} of {}", pl.col("rank").cast(pl.Int64), "among"),
+    )
+    data = frame(drawn, series=34, panel=40)
+    data["y"] = -data["series"].cat.codes
+    chosen, labels = data.drop_duplicates(["series", "panel"]), list(data["series"].cat.categories)
+    plot = (
+        canvas(data, p9.aes("delta", "y"))
+        + reference(xintercept=0)
+        + p9.geom_jitter(width=0, height=0.16, random_state=0, color=GREY, size=1.5, stroke=0, alpha=0.7)
+        + p9.geom_point(p9.aes(x="top_delta"), chosen, color=RED, shape="D", size=2.6, stroke=0)
+        + p9.geom_text(p9.aes(x="top_delta", label="label"), chosen, nudge_y=0.33, size=6.5, color="#A02C00")
+        + p9.facet_wrap("panel", nrow=1)
+        + p9.scale_x_continuous(name="Change in recognition accuracy", expand=(0.1, 0))
+        + p9.scale_y_continuous(
+            name="", breaks=[-i for i in range(len(labels))], labels=labels, expand=(0, 0.25)
+        )
+    )
+    guide = (
+        "Grey: one random set each. Diamond: "
+        "the top binding heads, with their rank among the sets, most harmful "
+        f"first; {sizes(table)}.{note}"
+    )
+    tests = table.unique([*_KEY, "against"])
+    finding = (
+        f"Removing the top heads does more harm than removing any of the random sets in "
+        f"{(tests['rank'] == 1).sum()} of {count(tests.height, 'comparison')}."
+    )
+    return Chart(plot, 0.9 + max(0.38 * len(labels), 0.9), table, shown, guide, finding)

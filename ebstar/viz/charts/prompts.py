@@ -1,0 +1,193 @@
+"""How far EB* depends on the prompt rather than on the term."""
+
+import difflib
+
+import plotnine as p9
+import polars as pl
+
+from ebstar.errors import MissingDataError
+from ebstar.formats import printable
+from ebstar.stats.analyses.robustness import STABLE_CV
+from ebstar.stats.views.values import prompt_values
+from ebstar.viz.chart import Chart
+from ebstar.viz.scope import LAST_STEP, PAIR, Scope, with_steps
+from ebstar.viz.style import BLUE, GREY, INK, RED, Panels, canvas, frame, heat, intervals, marks
+from ebstar.viz.wording import clip, count, listed, number, sizes, span, step_name
+
+_MOST_TERMS, _MOST_FORMATS, _MOST_PROMPTS, _MOST_NUMBERS = 60, 16, 12, 150
+_SOUND, _SUSPECT = "Sound span", "Suspect span, as released"
+_KEY = [*PAIR, "step"]
+_FORMAT = pl.col("format").str.replace_all("_", " ")
+
+
+def _common_formats(rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
+    names = rows.group_by("format").len().sort("len", "format", descending=[True, False])["format"]
+    note = f" The commonest {_MOST_FORMATS} of {len(names)} formats are shown." * (len(names) > _MOST_FORMATS)
+    return rows.filter(pl.col("format").is_in(names.head(_MOST_FORMATS).to_list())), note
+
+
+def prompt_robustness(scope: Scope) -> Chart:
+    cells = scope.terms("robustness", "eb_star").select(
+        *_KEY, "term", "n", format="group", eb_star="estimate"
+    )
+    cvs = scope.terms("robustness", "cv").select(*_KEY, "term", cv="estimate")
+    cells = cells.join(cvs, on=[*_KEY, "term"], maintain_order="left")
+    cells = cells.filter(pl.col("format").n_unique().over(PAIR) > 1)
+    shown = scope.show(scope.need(cells, "terms measured in several formats", "--only binding"), most=1)
+    terms = shown.table.select("term", "cv").unique().sort("cv", "term")
+    half, many = _MOST_TERMS // 2, terms.height > _MOST_TERMS
+    kept = pl.concat([terms.head(half), terms.tail(half)]) if many else terms
+    table, note = _common_formats(shown.table.join(kept, on="term", how="semi"))
+    table = table.sort("cv", "term", "format")
+    labels = {term: f"{clip(term, 34)} ({number(cv)})" for term, cv in kept.iter_rows()}
+    data = frame(table.with_columns(_FORMAT, row=pl.col("term").replace(labels)), format=22)
+    data["text"] = [number(value) for value in data["eb_star"]]
+    plot = (
+        canvas(data, p9.aes("format", "row", fill="eb_star"))
+        + p9.geom_tile(color="white", size=0.3)
+        + p9.scale_x_discrete(
+            name="Prompt format", limits=sorted(data["format"].cat.categories), expand=(0, 0)
+        )
+        + p9.scale_y_discrete(name="Term (CV)", limits=list(data["row"].cat.categories)[::-1], expand=(0, 0))
+        + heat("EB*")
+        + p9.theme(axis_text_x=p9.element_text(rotation=35, ha="right"))
+    )
+    if table.height <= _MOST_NUMBERS:
+        dark = data["eb_star"] < 0.45
+        for part, colour in ((data[dark], "white"), (data[~dark], "black")):
+            plot += [p9.geom_text(p9.aes(label="text"), part, color=colour, size=7)] if len(part) else []
+    model = f"{table['series'][0]} at {step_name(table['step'][0])}"
+    guide = (
+        f"{model}; "
+        f"{count(terms.height, 'term')}, sorted by the coefficient of variation (CV) of their prompts."
+        f"{f' The {half} at each end are shown.' * many}{note}"
+    )
+    stable = (terms["cv"] < STABLE_CV).sum()
+    finding = (
+        f"In {model}, {stable} of {count(terms.height, 'term')} have a CV below {STABLE_CV}. "
+        "The most variable is "
+        f"“{clip(terms['term'][-1], 60)}”, at {number(terms['cv'][-1])}."
+    )
+    return Chart(plot, 1.3 + max(kept.height * 0.15, 1.3), table, shown, guide, finding)
+
+
+def format_diversity(scope: Scope) -> Chart:
+    means = scope.totals("robustness", "eb_star").drop_nulls(["group", "estimate"]).filter(LAST_STEP)
+    shown = scope.show(scope.need(means, "terms measured in several formats", "--only binding"))
+    means, note = _common_formats(shown.table.rename({"group": "format"}))
+    on = [*_KEY, "format"]
+    table = means.select(*on, "source", "series", "ci_low", "ci_high", "n", "unit", mean="estimate").join(
+        prompt_values(scope.data).select(*on, "term", "prompt_id", "eb_star"),
+        on=on,
+        maintain_order="left_right",
+    )
+    formats = table["format"].n_unique()
+    panels = Panels(shown.count)
+    data = frame(with_steps(table).with_columns(_FORMAT), series=int(0.85 * panels.characters), format=24)
+    centres = data.drop_duplicates(["series", "format"])
+    cells = data.groupby(["series", "format"], observed=True)["eb_star"]
+    dense = cells.transform("nunique") >= 10
+    plot = (
+        canvas(data, p9.aes("format", "eb_star"))
+        + p9.geom_blank()
+        + (
+            [p9.geom_violin(data=data[dense], fill="#BBD9EC", color=None, scale="width", n=64)]
+            * bool(dense.any())
+        )
+        + (
+            [p9.geom_point(data=data[~dense], color=BLUE, size=1.6, stroke=0, alpha=0.55)]
+            * bool((~dense).any())
+        )
+        + intervals(centres, p9.geom_linerange, p9.aes(ymin="ci_low", ymax="ci_high"), color=INK, size=0.4)
+        + p9.geom_point(p9.aes(y="mean"), centres, color=INK, shape="D", size=1.5, stroke=0)
+        + p9.scale_x_discrete(name="", limits=sorted(data["format"].cat.categories, reverse=True))
+        + p9.scale_y_continuous(name="EB*", breaks=(0, 0.5, 1), labels=("0", "0.5", "1"))
+        + p9.coord_flip(ylim=(0, 1))
+        + panels.facets()
+    )
+    guide = (
+        "Diamonds are means with 95% intervals over terms. Blue is the prompts' distribution, or the prompts "
+        f"themselves if they are few; {sizes(means)}.{note}"
+    )
+    finding = (
+        f"Over {count(formats, 'format')} and {count(shown.count, 'model')}, mean EB* is "
+        f"{span(means['estimate'])}."
+    )
+    return Chart(plot, 0.7 + panels.rows * (0.55 + max(0.135 * formats, 0.9)), table, shown, guide, finding)
+
+
+def case_study(scope: Scope) -> Chart:
+    values = prompt_values(scope.data)
+    if scope.term is not None:
+        if scope.term not in values["term"]:
+            near = difflib.get_close_matches(scope.term, values["term"].unique().sort().to_list(), 3, 0)
+            raise MissingDataError(
+                printable(f"Found no binding of the term {scope.term!r}. The nearest are {listed(near)}.")
+            )
+        values = values.filter(term=scope.term)
+    shown = scope.show(values, most=1)
+    cvs = shown.join(scope.terms("robustness", "cv").drop_nulls("step").filter(LAST_STEP))
+    variable = cvs.sort("estimate", "term", descending=[True, False])["term"].to_list()
+    term = scope.term or (variable or shown.table["term"].to_list())[0]
+    table = shown.table.filter(term=term)
+    prompts = table["prompt_id"].unique().sort()
+    table = table.filter(pl.col("prompt_id").is_in(prompts.head(_MOST_PROMPTS).to_list()))
+    table = table.sort("prompt_id", "step")
+    text = pl.col("span_text").last().over("prompt_id").str.replace_all("\n", " ").str.strip_chars()
+    title = pl.concat_str(
+        "prompt_id",
+        pl.format("“{}”", text),
+        pl.format("k = {}", pl.col("n_tokens").last().over("prompt_id")),
+        separator=", ",
+        ignore_nulls=True,
+    )
+    kind = pl.when("sound").then(pl.lit(_SOUND)).otherwise(pl.lit(_SUSPECT))
+    drawn = table.with_columns(series=title, kind=kind)
+    plot, height = (_over_training if table["step"].n_unique() > 1 else _at_one_step)(drawn)
+    last = table.filter(LAST_STEP).sort("eb_star", "prompt_id")
+    model = table["series"][0] + ", the term whose EB* varies most" * (scope.term is None and bool(variable))
+    guide = (
+        f"“{clip(term, 60)}” in {model}: {table['prompt_id'].n_unique()} of {count(len(prompts), 'prompt')}, "
+        "each with the span that was measured "
+        "and its k tokens. Grey marks the ceiling, (2/k)(1 − 1/H)."
+    )
+    finding = (
+        f"At {step_name(last['step'][0])}, the EB* of “{clip(term, 60)}” is {span(last['eb_star'])}; "
+        "it is lowest in "
+        f"{clip(last['prompt_id'][0], 60)}."
+    )
+    return Chart(plot, height, table, shown, guide, finding)
+
+
+def _soundness(table: pl.DataFrame) -> list:
+    scales = marks(colours={_SOUND: BLUE, _SUSPECT: RED}, shapes={_SOUND: "o", _SUSPECT: "^"})
+    return [*scales, p9.theme(legend_position="none")] if table["sound"].all() else scales
+
+
+def _over_training(table: pl.DataFrame) -> tuple[p9.ggplot, float]:
+    panels = Panels(table["series"].n_unique(), height=1.55)
+    data = frame(table, series=panels.characters)
+    plot = (
+        canvas(data, p9.aes("checkpoint", "eb_star", group=1))
+        + p9.geom_line(p9.aes(y="ceiling"), color=GREY, linetype="dashed", size=0.4, na_rm=True)
+        + p9.geom_line(color=BLUE, size=0.5)
+        + p9.geom_point(p9.aes(color="kind", shape="kind"), size=2.5, stroke=0)
+        + panels.facets()
+        + panels.steps()
+        + _soundness(table)
+        + p9.scale_y_continuous(name="EB*", limits=(0, 1))
+    )
+    return plot, panels.height + 0.3
+
+
+def _at_one_step(table: pl.DataFrame) -> tuple[p9.ggplot, float]:
+    data = frame(table, series=50)
+    plot = (
+        canvas(data, p9.aes("eb_star", "series"))
+        + p9.geom_point(p9.aes(x="ceiling"), color=GREY, shape="|", size=4, stroke=0.8, na_rm=True)
+        + p9.geom_point(p9.aes(color="kind", shape="kind"), size=2.6, stroke=0)
+        + _soundness(table)
+        + p9.scale_x_continuous(name="EB*", limits=(0, 1))
+        + p9.scale_y_discrete(name="", limits=sorted(data["series"].cat.categories, reverse=True))
+    )
+    return plot, 1.1 + max(0.24 * table.height, 0.8)

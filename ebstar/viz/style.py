@@ -1,0 +1,220 @@
+"""The one theme, its colours, and the pieces that figures share."""
+
+import math
+from collections.abc import Sequence
+from functools import cache, partial
+from itertools import cycle, islice
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import plotnine as p9
+import polars as pl
+
+from ebstar.viz.wording import short_step, wrap
+
+WIDTH = 7.0  # inches: the two columns of a journal page
+# Okabe and Ito's colours, which stay apart under colour blindness; each has 3:1 contrast on white.
+BLUE, RED, GREEN, PURPLE, INK, GREY = "#0072B2", "#D55E00", "#009E73", "#B8608F", "#1A1A1A", "#7F7F7F"
+COLOURS = (BLUE, RED, GREEN, PURPLE, INK, GREY)
+SHAPES = ("o", "^", "s", "D", "v", "P")
+_FALLBACK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
+_MOST_TICKS = 8
+
+Palette = Sequence[str] | dict[str, str]
+
+
+@cache
+def _fonts() -> list[str]:
+    """DejaVu comes with matplotlib, so it is the same everywhere. The rest fill in other scripts."""
+    from matplotlib.font_manager import fontManager
+
+    installed = {font.name for font in fontManager.ttflist}
+    return ["DejaVu Sans", *(name for name in _FALLBACK_FONTS if name in installed)]
+
+
+def _theme() -> p9.theme:
+    look = p9.theme_bw(base_size=8) + p9.theme(
+        dpi=150,
+        text=p9.element_text(family=_fonts(), color=INK),
+        axis_text=p9.element_text(size=7, color="#333333"),
+        axis_ticks_minor=p9.element_blank(),
+        strip_text=p9.element_text(size=7.5, linespacing=1.1),
+        strip_background=p9.element_rect(fill="#F0F0F0", color="#F0F0F0"),
+        panel_grid_minor=p9.element_blank(),
+        panel_grid_major=p9.element_line(color="#ECECEC", size=0.4),
+        panel_border=p9.element_rect(color="#BBBBBB", size=0.5),
+        panel_spacing=0.015,
+        legend_position="top",
+        legend_direction="horizontal",
+        legend_key=p9.element_blank(),
+        legend_text=p9.element_text(size=7.5),
+        legend_box_spacing=0.005,
+        plot_title=p9.element_text(size=10.5, weight="bold", ha="left"),
+        plot_subtitle=p9.element_text(size=8, weight="bold", color="#A02C00", ha="left", ma="left"),
+        plot_caption=p9.element_text(size=7, color="#444444", ha="left", ma="left", linespacing=1.3),
+        plot_title_position="plot",
+        plot_caption_position="plot",
+        plot_margin=0.015,
+    )
+    look._rcParams |= {
+        "svg.hashsalt": "ebstar",
+        "pdf.fonttype": 42,
+        "text.parse_math": True,  # which makes `\$` a dollar sign
+        "text.usetex": False,
+    }
+    return look
+
+
+def canvas(data: pd.DataFrame, mapping: p9.aes) -> p9.ggplot:
+    return p9.ggplot(data, mapping) + _theme()
+
+
+def literal(text: str) -> str:
+    """Text that matplotlib will not read as mathematics, under any theme."""
+    return text.replace("$", r"\$")
+
+
+def frame(table: pl.DataFrame, **widths: int) -> pd.DataFrame:
+    """A table for plotnine. Text keeps its order of appearance, and wraps at `widths` characters."""
+    data = table.to_pandas()
+    for name in table.select(pl.col(pl.String)).columns:
+        values = table[name].drop_nulls().unique(maintain_order=True).to_list()
+        labels: dict[str, None] = {}
+        for value in values:
+            label = literal(wrap(value, widths.get(name, 60)))
+            # Names that differ only in what was cut must not merge.
+            labels[f"{label} #{len(labels) + 1}" if label in labels else label] = None
+        data[name] = pd.Categorical(data[name], categories=values).rename_categories(list(labels))
+    if "step" in table.columns:
+        data["checkpoint"] = pd.Categorical(data["step"], ordered=True)
+    return data
+
+
+class Panels:
+    """A panel for each series, in rows of four at most."""
+
+    def __init__(self, count: int, *, most: int = 4, height: float = 1.75) -> None:
+        self.rows = math.ceil(count / most)
+        self.columns = math.ceil(count / self.rows)
+        self.characters = 96 // self.columns
+        self.height = 0.8 + self.rows * height * (1.35 if self.columns <= 2 else 1.1 if self.rows == 1 else 1)
+
+    def facets(self, scales: Any = "fixed") -> p9.facet_wrap:
+        return p9.facet_wrap("series", ncol=self.columns, scales=scales)
+
+    def steps(self) -> list:
+        return step_axis(self.columns)
+
+
+def _thinned(most: int, steps: Sequence[int]) -> list[int]:
+    places = np.linspace(0, len(steps) - 1, min(most, len(steps))).round().astype(int)
+    return [steps[place] for place in places]
+
+
+def _step_labels(steps: Sequence[int]) -> list[str]:
+    return [short_step(int(step)) for step in steps]
+
+
+def step_axis(columns: int = 1, *, padded: bool = True) -> list:
+    """Checkpoints are evenly spaced, as the analyses treat them, whatever their schedule."""
+    breaks = partial(_thinned, _MOST_TICKS if columns <= 2 else 4)
+    scale = p9.scale_x_discrete(breaks=breaks, labels=_step_labels, expand=(0, 0.5 * padded))
+    return [scale, p9.labs(x="Training step (checkpoints evenly spaced)")]
+
+
+def marks(*, fill: bool = False, colours: Palette = COLOURS, shapes: Palette = SHAPES) -> list:
+    """Groups differ in shape as well as colour, so that they survive printing in grey."""
+    scales = [manual(p9.scale_color_manual, colours), manual(p9.scale_shape_manual, shapes)]
+    return [*scales, manual(p9.scale_fill_manual, colours, guide=None)] if fill else scales
+
+
+def manual(kind: Any, values: Palette, **options: Any) -> Any:
+    """plotnine's own palette is a closure, which cannot be sent to another process."""
+    scale = kind(values, name=" ", **options)
+    scale.palette = partial(_first, values)
+    return scale
+
+
+def _first(values: Palette, n: int) -> Palette:
+    return values if isinstance(values, dict) else list(islice(cycle(values), n))
+
+
+def heat(name: str, high: float | None = 1) -> list:
+    return [
+        p9.scale_fill_cmap("viridis", name=name, limits=(0, high)),
+        p9.theme(
+            panel_grid_major=p9.element_blank(),
+            legend_position="right",
+            legend_direction="vertical",
+            legend_key_width=9,
+            legend_key_height=55,
+            legend_box_spacing=0.025,
+        ),
+    ]
+
+
+def reference(**where: float) -> p9.geom_hline | p9.geom_vline:
+    line = p9.geom_vline if "xintercept" in where else p9.geom_hline
+    return line(**where, color=GREY, linetype="dashed", size=0.4)
+
+
+def whole_numbers(limits: tuple[float, float]) -> list[int]:
+    low, high = math.ceil(limits[0]), math.floor(limits[1])
+    return list(range(low, high + 1, max(1, math.ceil((high - low + 1) / 6))))
+
+
+def forest(
+    table: pl.DataFrame,
+    row: str,
+    *,
+    by: str | None = None,
+    lines: dict[str, float] | None = None,
+    width: int = 38,
+) -> tuple[p9.ggplot, float]:
+    """Estimates and their intervals, a `row` to a line and a `panel` to a column; and the height they need.
+
+    Marks of one row are set apart `by` a column. `lines` gives each panel's reference value.
+    """
+    data = frame(table.drop_nulls("estimate"), **{row: width, "panel": 30})
+    kinds = len(data[by].cat.categories) if by else 1
+    labels = list(data[row].cat.categories)
+    data["y"] = -data[row].cat.codes.astype(float)
+    if by:
+        place = data[by].cat.codes.groupby([data[row], data["panel"]], observed=True)
+        data["y"] -= (place.rank("dense") - (place.transform("nunique") + 1) / 2) * 0.7 / kinds
+    panels = table.drop_nulls("estimate")["panel"].unique(maintain_order=True)
+    values = pd.DataFrame(
+        {"panel": data["panel"].unique(), "x": [(lines or {}).get(name) for name in panels]}
+    )
+    mapping = p9.aes("estimate", "y", **({"color": by, "shape": by} if by else {}))
+    plain = {} if by else {"color": BLUE}
+    plot = (
+        canvas(data, mapping)
+        + p9.geom_vline(
+            p9.aes(xintercept="x"),
+            values.dropna().astype({"x": float}),
+            color=GREY,
+            linetype="dashed",
+            size=0.4,
+        )
+        + intervals(data, p9.geom_segment, p9.aes(x="ci_low", xend="ci_high", yend="y"), size=0.5, **plain)
+        + p9.geom_point(size=2.5, stroke=0, **plain)
+        + p9.scale_y_continuous(
+            breaks=[-i for i in range(len(labels))],
+            labels=labels,
+            limits=(0.5 - len(labels), 0.5),
+            expand=(0, 0),
+        )
+        + p9.facet_wrap("panel", nrow=1, scales="free_x")
+        + p9.labs(x="", y="")
+    )
+    tallest = max(label.count("\n") + 1 for label in labels)
+    pitch = max(0.08 + 0.12 * tallest, 0.085 * kinds + 0.06)
+    return plot, 1.0 + 0.3 * bool(by) + max(len(labels) * pitch, 0.8)
+
+
+def intervals(data: pd.DataFrame, geom: Any, mapping: p9.aes, **look: Any) -> list:
+    """A layer of the intervals that are defined, if any are."""
+    known = data.dropna(subset=["ci_low", "ci_high"])
+    return [geom(mapping, known, show_legend=False, **look)] if len(known) else []
