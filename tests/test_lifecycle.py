@@ -75,7 +75,9 @@ def test_a_model_is_trained_watched_validated_and_analysed(train, cli, tmp_path,
     terms = "--prompts", run / "synthetic.jsonl", "--note", "synthetic"
     succeed("extract", run, "--steps", "0,8", "--only", "binding,recognition,generation", *terms)
     succeed("extract", run, "--only", "binding", "--prompts", run / "synthetic-controls.jsonl")
-    assert "4 checkpoint(s) extracted" in succeed("watch", run, "--once", *terms).stderr
+    watched = succeed("watch", run, "--once", "--report", tmp_path / "report.html", *terms)
+    assert "4 checkpoint(s) extracted" in watched.stderr
+    assert "amber mab" in (tmp_path / "report.html").read_text(encoding="utf-8")
     succeed("validate")
     rows = pl.read_csv(io.StringIO(succeed("stats", "--format", "csv").stdout), infer_schema_length=None)
 

@@ -74,9 +74,10 @@ def watch(
     # Read once: an edit during the run would outdate checkpoints that the trainer has since deleted.
     prompt_set, store = load_prompts(prompts or "canonical"), Warehouse(warehouse)
     _check_early(root, only, device, report, interval, once)
-    settings = {"prompts": prompt_set, "only": only, "name": name, "tokenizer": tokenizer}
-    follower = _Follower(root, partial(plan, root, store, options, **settings))
-    announcer = Announcer(store, name or root.name, prompt_set.name, on_change)
+    jobs = partial(plan, root, store, options, prompts=prompt_set, only=only, name=name, tokenizer=tokenizer)
+    follower = _Follower(root, jobs)
+    model = name or root.name
+    announcer = Announcer(store, model, prompt_set.name, on_change)
     watched, stale = follower.watched, True
     log.info("Watching %s%s", printable(str(root)), "." if once else ". Ctrl-C stops.")
     try:
@@ -88,8 +89,8 @@ def watch(
             if stale:
                 watched.changes += announcer.look()  # after a restart, what was stored but never announced
                 stale = False
-                if report is not None and store._entries(shipped=False):
-                    _write_report(store, report, once)
+                if report is not None:
+                    _write_report(store, model, report, once)
             if once:
                 return watched
             time.sleep(interval)
@@ -117,9 +118,9 @@ def _check_early(
         raise InputError(f"{root} is not a folder. Name the one that holds the checkpoint-N folders.")
     if _step_in(root) is not None:
         raise InputError(f"{root} is one checkpoint. Watch the folder that holds it, {root.parent}.")
-    if report is not None and Path(report).is_dir():
+    if report is not None and Path(report).expanduser().is_dir():
         raise InputError(f"{report} is a folder. Give --report a file, such as report.html.")
-    _parts(only, Settings())
+    _parts(only, Settings.model_construct())
     require_torch()
     if device is not None:
         from ebstar.extract.loading import choose_device
@@ -129,16 +130,22 @@ def _check_early(
         log.warning("%s does not exist yet. Waiting for the trainer to make it.", printable(str(root)))
 
 
-def _write_report(store: Warehouse, out: str | os.PathLike[str], once: bool) -> None:
+def _write_report(store: Warehouse, model: str, out: str | os.PathLike[str], once: bool) -> None:
+    if all(entry.model != model for entry in store._entries(shipped=False)):
+        return
     from ebstar import viz
 
     try:
-        viz.report(store, out=out)
-    except EbstarError as error:
+        log.info("Wrote %s", printable(str(viz.report(store, out=out, models=model))))
+    except Exception as error:
         if once:
             raise
         # Checkpoints get deleted, so following them matters more than the page.
-        log.warning("The report was not updated: %s", error)
+        log.warning("The report was not updated: %s", _message(error))
+
+
+def _message(error: Exception) -> str:
+    return str(error) if isinstance(error, EbstarError) else repr(error)
 
 
 class _Follower:
@@ -185,7 +192,7 @@ class _Follower:
                 return False
             if jobs is None:  # the call is wrong, not the checkpoint
                 raise
-            self._fail(step, files, str(error) if isinstance(error, EbstarError) else repr(error))
+            self._fail(step, files, _message(error))
             return False
         self._handled[step] = files
         self.watched.waiting.pop(step, None)

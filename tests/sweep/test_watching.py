@@ -195,6 +195,25 @@ def test_ctrl_c_during_a_load_keeps_what_was_finished(run):
     assert run.follow(once=True).extracted == [2]
 
 
+def test_the_report_follows_new_checkpoints_and_its_failure_stops_nothing(run, monkeypatch):
+    reported = []
+
+    def report(warehouse, out, models):
+        reported.append((models, run.stored()))
+        raise OSError("disk full")
+
+    def trainer():
+        for step in (1, 2):
+            run.save(step)
+            yield from [None] * 2
+
+    monkeypatch.setattr("ebstar.viz.report", report)
+    run.follow(trainer(), report=run.store / "report.html")
+    assert reported == [("run", [1]), ("run", [1, 2])]
+    with pytest.raises(OSError, match="disk full"):
+        run.follow(once=True, report=run.store / "report.html")
+
+
 def test_a_warehouse_that_cannot_be_written_stops_the_watch(run):
     run.save(1)
     (run.store / ".lock").mkdir(parents=True)
