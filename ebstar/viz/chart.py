@@ -1,6 +1,5 @@
 """A figure before it is drawn: its plot, its data and its words."""
 
-import textwrap
 from dataclasses import dataclass
 
 import plotnine as p9
@@ -9,6 +8,7 @@ import polars as pl
 from ebstar.formats import printable
 from ebstar.viz.scope import Shown
 from ebstar.viz.style import WIDTH, literal
+from ebstar.viz.wording import lines
 
 _CAPTION_CHARACTERS, _WARNING_CHARACTERS = 128, 98
 _LINE_INCHES = 0.135
@@ -31,7 +31,7 @@ class Chart:
 
     def finished(self, title: str | None) -> p9.ggplot:
         """With a title and the caption; or, for a page that has those as text, with neither."""
-        lines = {
+        texts = {
             "title": [title] if title else [],
             "subtitle": [
                 line
@@ -40,10 +40,10 @@ class Chart:
             ],
             "caption": _wrapped(self.caption, _CAPTION_CHARACTERS) if title else [],
         }
-        height = self.height + sum(_LINE_INCHES * len(text) + 0.08 for text in lines.values() if text)
-        labels = p9.labs(**{name: "\n".join(text) for name, text in lines.items() if text})
+        height = self.height + sum(_LINE_INCHES * len(text) + 0.08 for text in texts.values() if text)
+        labels = p9.labs(**{name: "\n".join(text) for name, text in texts.items() if text})
         return self.plot + labels + p9.theme(figure_size=(WIDTH, height))
 
 
 def _wrapped(text: str, width: int) -> list[str]:
-    return [literal(line) for line in textwrap.wrap(printable(text), width, break_on_hyphens=False)]
+    return [literal(line) for line in lines(printable(text), width, hyphens=False)]

@@ -4,16 +4,18 @@ import io
 import multiprocessing
 import os
 import signal
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures.process import BrokenProcessPool
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
 import plotnine as p9
 
-from ebstar.errors import InputError
+from ebstar.errors import EbstarError, InputError
 
 FORMATS = ("png", "svg", "pdf")
 _UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": {"CreationDate": None}}
@@ -60,13 +62,23 @@ def renderer(jobs: int) -> Iterator[Submit]:
         for _ in range(jobs):
             pool.submit(int)
         yield lambda plot, formats, dpi: pool.submit(render, plot, formats, dpi)
+    except BrokenProcessPool:
+        raise EbstarError("A process that was drawing stopped. Run again with --jobs 1.") from None
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
+    threading.Thread(target=_end_with_parent, daemon=True).start()
     mpl.use("agg")
+
+
+def _end_with_parent() -> None:
+    """A worker would otherwise wait for ever for a parent that was killed."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _at_once(plot: p9.ggplot, formats: Sequence[str], dpi: int) -> "Future[Images]":

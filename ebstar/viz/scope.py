@@ -214,7 +214,7 @@ def _origin(chosen: pl.DataFrame, left: pl.DataFrame) -> str:
     models = left.join(chosen, on="model", how="anti")
     other_sets = left.join(chosen, on="model", how="semi")
     omitted = [
-        f"{listed(names, 3)} ({option})"
+        f"{listed(names, 2)} ({option})"
         for names, option in ((models["model"], "--model"), (other_sets["prompt_set"], "--prompts"))
         if len(names)
     ]

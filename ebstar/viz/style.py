@@ -38,13 +38,15 @@ def _theme() -> p9.theme:
         dpi=150,
         text=p9.element_text(family=_fonts(), color=INK),
         axis_text=p9.element_text(size=7, color="#333333"),
+        axis_text_y=p9.element_text(ma="right"),
         axis_ticks_minor=p9.element_blank(),
         strip_text=p9.element_text(size=7.5, linespacing=1.1),
         strip_background=p9.element_rect(fill="#F0F0F0", color="#F0F0F0"),
         panel_grid_minor=p9.element_blank(),
         panel_grid_major=p9.element_line(color="#ECECEC", size=0.4),
         panel_border=p9.element_rect(color="#BBBBBB", size=0.5),
-        panel_spacing=0.015,
+        panel_spacing_x=0.02,
+        panel_spacing_y=0.015,
         legend_position="top",
         legend_direction="horizontal",
         legend_key=p9.element_blank(),
@@ -62,6 +64,7 @@ def _theme() -> p9.theme:
         "pdf.fonttype": 42,
         "text.parse_math": True,  # which makes `\$` a dollar sign
         "text.usetex": False,
+        "text.hinting": "no_hinting",  # so that one layout holds at every resolution and in every format
     }
     return look
 

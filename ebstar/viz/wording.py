@@ -65,7 +65,13 @@ def clip(text: str, width: int) -> str:
 def wrap(text: str, width: int) -> str:
     """A label of a few lines. Its own line breaks are kept."""
     parts = text.split("\n")[: _LINES + 1]
-    return "\n".join(line for part in parts for line in textwrap.wrap(clip(part, 2 * width), width))
+    return "\n".join(line for part in parts for line in lines(clip(part, 2 * width), width))
+
+
+def lines(text: str, width: int, *, hyphens: bool = True) -> list[str]:
+    """Wrapped text, in which an equation such as `n = 41` stays on one line."""
+    joined = text.replace(" = ", "\u00a0=\u00a0")
+    return [line.replace("\u00a0", " ") for line in textwrap.wrap(joined, width, break_on_hyphens=hyphens)]
 
 
 def step_name(step: int) -> str:
@@ -87,11 +93,11 @@ def p_value(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
-def estimate(row: dict, spec: str = ".2f", *, p: str = "p_value") -> str:
+def estimate(row: dict, spec: str = ".2f") -> str:
     """A tidy row's estimate, with what it has of an interval and a p-value."""
     if row["estimate"] is None:
         return "undefined"
     text = number(row["estimate"], spec)
     if row["ci_low"] is not None and row["ci_high"] is not None:
         text += f" [{number(row['ci_low'], spec)}, {number(row['ci_high'], spec)}]"
-    return text if row.get(p) is None else f"{text}, {p_value(row[p])}"
+    return text if row["p_value"] is None else f"{text}, {p_value(row['p_value'])}"

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ebstar.stats.tidy import PROCEDURES, SCHEMA
+from ebstar.stats.tidy import SCHEMA
 
 ALPHA = 0.05
 _QUANTITY, _GROUP = pl.col("quantity"), pl.col("group")
@@ -17,8 +17,9 @@ _NONE = pl.lit(False)
 
 @dataclass(frozen=True)
 class Evidence:
-    """The expressions pick rows of `analysis`, by procedure. The claim predicts a calibrated `sign`.
+    """The expressions pick rows of `analysis`: of each procedure, and a yardstick to show `beside` them.
 
+    The calibrated test looks for an effect of this `sign`, or with 0 of either.
     `needs` are the options of `ebstar extract` that supply the data.
     """
 
@@ -26,7 +27,7 @@ class Evidence:
     needs: str
     published: pl.Expr
     calibrated: pl.Expr
-    descriptive: pl.Expr = _NONE
+    beside: pl.Expr = _NONE
     sign: int = 1
 
 
@@ -53,6 +54,8 @@ EVIDENCE = {
         "--prompts perturbations --only binding",
         (_QUANTITY == "mean_cv") & _LAST,
         (_QUANTITY == "change") & (_GROUP != "all") & _LAST,
+        (_QUANTITY == "absolute_change") & (_GROUP == "all") & _LAST,
+        sign=0,
     ),
     "C3": _both("unlock", _FEWSHOT, (_QUANTITY == "gain") & _GROUP.str.contains("^(definition|fixed)")),
     "C3 novel": Evidence("unlock", _FEWSHOT, _NONE, (_QUANTITY == "novel_gain") & (_GROUP == "definition")),
@@ -74,7 +77,13 @@ def evidence(claim: str, rows: pl.DataFrame, models: list[str]) -> pl.DataFrame:
     """
     wanted = EVIDENCE[claim]
     totals = rows.filter(pl.col("term").is_null(), pl.col("model").is_in(models))
-    chosen = pl.concat(totals.filter(getattr(wanted, name), procedure=name) for name in PROCEDURES)
+    chosen = pl.concat(
+        [
+            totals.filter(wanted.published, procedure="published"),
+            totals.filter(wanted.calibrated, procedure="calibrated"),
+            totals.filter(wanted.beside).with_columns(procedure=pl.lit("descriptive")),
+        ]
+    )
     family = ("source", "procedure")
     p = pl.col("p_value")
     holm = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1).over(family)
@@ -84,7 +93,7 @@ def evidence(claim: str, rows: pl.DataFrame, models: list[str]) -> pl.DataFrame:
         .then(pl.lit("untested"))
         .when(pl.col("p_adjusted") > ALPHA)
         .then(pl.lit("unclear"))
-        .when((pl.col("estimate") * wanted.sign > 0) | (pl.col("alternative") != "two-sided"))
+        .when((pl.col("estimate") * wanted.sign >= 0) | (pl.col("alternative") != "two-sided"))
         .then(pl.lit("for"))
         .otherwise(pl.lit("against"))
     )

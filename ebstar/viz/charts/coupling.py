@@ -85,7 +85,7 @@ def phase_transition(scope: Scope) -> Chart:
     table = shown.table.join(rhos, on=[*PAIR, "window"], how="left", maintain_order="left")
     found = {(row["series"], row["group"]): _rho(row) for row in pooled.iter_rows(named=True)}
     titles = {
-        name: f"{name}\nρ {found.get((name, 'early'), 'undefined')} → {found.get((name, 'late'), 'undefined')}"
+        name: f"{name}\nρ " + " → ".join(found.get((name, at), "undefined") for at in ("early", "late"))
         for name in table["series"].unique()
     }
     panels, grid = Panels(shown.count, height=1.85), shown.count <= 4

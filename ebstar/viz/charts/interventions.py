@@ -82,8 +82,8 @@ def ablation_specificity(scope: Scope) -> Chart:
     plot += marks()
     guide = (
         "Lines are 95% intervals over terms and random sets, or over seeds for a family. "
-        "A point without one comes "
-        f"from released totals; {sizes(table)}.{note}"
+        "A point without one is "
+        f"a released total or a family's mean; {sizes(table)}.{note}"
     )
     single = table.filter(pl.col("model").is_in(scope.models))
     top, specificity = (span(single.filter(group=g)["estimate"], "+.2f") for g in ("top", "top vs random"))
@@ -114,7 +114,7 @@ def ablation_null(scope: Scope) -> Chart:
         panel=pl.col("against").replace(names),
         label=pl.format("{} of {}", pl.col("rank").cast(pl.Int64), "among"),
     )
-    data = frame(drawn, series=34, panel=40)
+    data = frame(drawn, series=38, panel=40)
     data["y"] = -data["series"].cat.codes
     chosen, labels = data.drop_duplicates(["series", "panel"]), list(data["series"].cat.categories)
     plot = (

@@ -10,7 +10,7 @@ from ebstar.formats import printable
 from ebstar.stats.analyses.robustness import STABLE_CV
 from ebstar.stats.views.values import prompt_values
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, PAIR, Scope, with_steps
+from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
 from ebstar.viz.style import BLUE, GREY, INK, RED, Panels, canvas, frame, heat, intervals, marks
 from ebstar.viz.wording import clip, count, listed, number, sizes, span, step_name
 
@@ -129,7 +129,7 @@ def case_study(scope: Scope) -> Chart:
     cvs = shown.join(scope.terms("robustness", "cv").drop_nulls("step").filter(LAST_STEP))
     variable = cvs.sort("estimate", "term", descending=[True, False])["term"].to_list()
     term = scope.term or (variable or shown.table["term"].to_list())[0]
-    table = shown.table.filter(term=term)
+    table = shown.table.filter(term=term).filter(OVER_TRAINING | LAST_STEP)
     prompts = table["prompt_id"].unique().sort()
     table = table.filter(pl.col("prompt_id").is_in(prompts.head(_MOST_PROMPTS).to_list()))
     table = table.sort("prompt_id", "step")

@@ -5,119 +5,23 @@ from dataclasses import dataclass
 import polars as pl
 
 from ebstar.errors import MissingDataError
+from ebstar.stats.tidy import PROCEDURES
 from ebstar.stats.views.claims import ALPHA, EVIDENCE, evidence
+from ebstar.viz.page.paper import CLAIMS, Claim
 from ebstar.viz.scope import PAIR, Scope
-from ebstar.viz.wording import count, listed, sizes, span
+from ebstar.viz.wording import count, estimate, listed, sizes, span
 
 _FEW_TERMS = 8
 
 
 @dataclass(frozen=True)
-class Claim:
-    """`holds` and `reversed` word a clear result in the claim's direction and in the other."""
-
-    label: str
-    statement: str
-    printed: str | None
-    published: str
-    calibrated: str
-    holds: str
-    reversed: str = ""
-    spec: str = "+.2f"
+class Cell:
+    value: str
+    name: str = ""
+    detail: str = ""
 
 
-CLAIMS = {
-    "validity": Claim(
-        "Discriminant validity",
-        "Real terms bind more than control phrases.",
-        "EB* 0.74 for real terms, 0.26 for nonsense.",
-        "Real minus control",
-        "At equal token count",
-        "at equal token count, real terms bind more than a control group",
-        "they bind less",
-    ),
-    "association": Claim(
-        "Association",
-        "Terms that bind more score higher (C1-A and C4-A, at the last checkpoint alone).",
-        None,
-        "Spearman ρ",
-        "Permuting terms, ρ",
-        "terms that bind more score higher",
-        "they score lower",
-    ),
-    "C1-A": Claim(
-        "C1-A",
-        "Early in training, binding and behaviour are coupled.",
-        "ρ = +0.57.",
-        "Pooled early ρ",
-        "Permuting terms, ρ",
-        "early in training, terms that bind more score higher",
-        "they score lower",
-    ),
-    "C1-B": Claim(
-        "C1-B",
-        "A term's binding moves before its behaviour.",
-        "EB* leads in 7% to 90% of terms, by model.",
-        "Terms in which EB* leads",
-        "Lead score",
-        "a term's own binding moves before its behaviour",
-        spec=".0%",
-    ),
-    "C2": Claim(
-        "C2",
-        "Binding is stable when a prompt is reworded.",
-        "left for future work.",
-        "Coefficient of variation",
-        "Change in EB*",
-        "a kind of rewording raises EB*",
-        "it lowers EB*",
-        spec=".2f",
-    ),
-    "C3": Claim(
-        "C3",
-        "A few-shot prefix unlocks latent knowledge.",
-        "gains of up to 61 points.",
-        "Gain in generation score",
-        "Paired by prompt",
-        "a prefix raises the generation score",
-        "it lowers the score",
-    ),
-    "C3 novel": Claim(
-        "C3, without copying",
-        "The gain remains in keywords that the prefix does not show.",
-        None,
-        "",
-        "Gain in other keywords",
-        "a prefix brings out keywords that it does not show",
-        "it suppresses them",
-    ),
-    "C4-A": Claim(
-        "C4-A",
-        "Late in training, binding and behaviour come apart.",
-        "late ρ = −0.20.",
-        "Pooled late ρ",
-        "Late minus early ρ",
-        "the association between terms weakens in training",
-    ),
-    "C4-B": Claim(
-        "C4-B",
-        "Within a term, the coupling fades.",
-        "42% to 55% of terms decouple strictly.",
-        "Terms strictly decoupled",
-        "Early minus late coupling",
-        "a term's own coupling fades in training",
-        spec=".0%",
-    ),
-    "C5": Claim(
-        "C5",
-        "The top binding heads matter more than random ones, in a way that changes with scale.",
-        "removing them changes accuracy by −16.7 points at 160M and +33.3 at 2.8B.",
-        "Specificity",
-        "Over terms and random sets",
-        "removing the top heads harms recognition more than removing random ones",
-        "it harms less",
-    ),
-}
+_NO_DATA = Cell("no data")
 
 
 @dataclass(frozen=True)
@@ -125,8 +29,8 @@ class Reading:
     """A claim on the data of one source. Without data, `basis` says how to get some."""
 
     basis: str
-    published: str = "No data"
-    calibrated: str = "No data"
+    published: Cell = _NO_DATA
+    calibrated: Cell = _NO_DATA
     sentence: str = "No data."
     artificial: bool = False
 
@@ -143,29 +47,35 @@ def read_claim(scope: Scope, key: str) -> tuple[pl.DataFrame | None, list[Readin
 
 
 def _reading(claim: Claim, rows: pl.DataFrame) -> Reading:
-    published, calibrated = (rows.filter(procedure=name) for name in ("published", "calibrated"))
+    published, calibrated, beside = (rows.filter(procedure=name) for name in PROCEDURES)
     source, models = rows["source"][0], rows["model"].unique(maintain_order=True)
     who = listed(models) if len(models) == 1 else count(len(models), "model")
-    result = _result(claim.published, published, claim.spec, "p_value", "") or "No such procedure"
-    if (chance := rows.filter(procedure="descriptive")).height:
-        result += f"; chance gives {span(chance['estimate'], claim.spec)}"
+    text = sentence(claim, calibrated)
+    if beside["estimate"].count():
+        text += " " + claim.beside.format(span(beside["estimate"], claim.spec))
     return Reading(
         f"{who} on {listed(rows['prompt_set'], 3)} ({source})",
-        result,
-        _result(claim.calibrated, calibrated, "+.2f", "p_adjusted", "Holm ") or "Undefined",
-        sentence(claim, calibrated),
+        _cell(claim.published, published, claim.spec) if claim.published else Cell("not in the paper"),
+        _cell(claim.calibrated, calibrated.with_columns(p_value="p_adjusted"), "+.2f"),
+        text,
         source not in ("extracted", "imported"),
     )
 
 
-def _result(name: str, rows: pl.DataFrame, spec: str, p: str, adjusted: str) -> str:
+def _cell(name: str, rows: pl.DataFrame, spec: str) -> Cell:
+    """One result with its interval and p-value; or several, with their range and a count."""
     defined = rows.drop_nulls("estimate")
     if defined.is_empty():
-        return "Undefined" * bool(rows.height)
-    text = f"{name}: {span(defined['estimate'], spec)} ({sizes(defined)})"
-    if len(tested := defined[p].drop_nulls()):
-        text += f"; {adjusted}p ≤ {ALPHA} in {(tested <= ALPHA).sum()} of {len(tested)}"
-    return text
+        return Cell("undefined")
+    if defined.height == 1:
+        return Cell(estimate(defined.row(0, named=True), spec), name, sizes(defined))
+    detail = sizes(defined)
+    if tests := defined["p_value"].count():
+        clear = defined.filter(pl.col("p_value") <= ALPHA)["estimate"]
+        detail += f"; p ≤ {ALPHA} in {len(clear)} of {tests}"
+        if 0 < (negative := (clear < 0).sum()) < len(clear):
+            detail += f", {negative} of them negative"
+    return Cell(span(defined["estimate"], spec), name, detail)
 
 
 def sentence(claim: Claim, calibrated: pl.DataFrame) -> str:

@@ -55,13 +55,15 @@ def drill_down(scope: Scope) -> tuple[dict[str, list[Term]], str]:
 
 
 def _within_limit(scope: Scope, held: pl.DataFrame) -> pl.DataFrame:
-    """Each model's main set at its last step; then, if all fit, its other sets; then its other steps."""
+    """Each model's main set at its last step; then whole other sets, smallest first; then earlier steps."""
     ranked = scope.ranked.select(*PAIR, "artificial").join(held, on=PAIR, maintain_order="left_right")
     main = pl.col("prompt_set") == pl.col("prompt_set").first().over("model")
     tier = pl.when(~LAST_STEP).then(2).when(main).then(0).otherwise(1)
-    ranked = ranked.with_columns(tier=tier).sort("tier", maintain_order=True)
+    together = ("tier", "prompt_set")
+    size = pl.when(pl.col("tier") > 0).then(pl.struct(pl.col("rows").sum().over(together), "prompt_set"))
+    ranked = ranked.with_columns(tier=tier).sort("tier", size, maintain_order=True)
     ranked = ranked.with_columns(used=pl.col("rows").cum_sum())
-    needed = pl.when(pl.col("tier") == 0).then("used").otherwise(pl.col("used").max().over("tier"))
+    needed = pl.when(pl.col("tier") == 0).then("used").otherwise(pl.col("used").max().over(together))
     return ranked.filter((needed <= MOST_ROWS) | (pl.int_range(pl.len()) == 0))
 
 

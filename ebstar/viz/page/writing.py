@@ -19,7 +19,8 @@ from ebstar.store.warehouse import WarehouseLike
 from ebstar.viz.api import charts, write
 from ebstar.viz.catalogue import CATALOGUE
 from ebstar.viz.page import tables
-from ebstar.viz.page.claims import CLAIMS, read_claim
+from ebstar.viz.page.claims import read_claim
+from ebstar.viz.page.paper import CLAIMS
 from ebstar.viz.page.terms import drill_down
 from ebstar.viz.rendering import renderer
 from ebstar.viz.scope import Scope, warning
@@ -84,7 +85,7 @@ def _text(scope: Scope) -> dict[str, Any]:
     return {
         "version": __version__,
         "models": listed(scope.models, 8),
-        "contents": f"{count(len(scope.models), 'model')}, {count(n_sets, 'prompt set')}",
+        "contents": f"{count(len(scope.models), 'model')} and {count(n_sets, 'prompt set')}",
         "warnings": warning(scope.pairs).replace("† ", "").splitlines(),
         "command": scope.command,
         "claims": claims,
