@@ -17,7 +17,7 @@ Frame = TypeVar("Frame", pl.DataFrame, pl.LazyFrame)
 
 WIDTH = 110
 _GAP = "  "
-_NARROWEST_WRAP = 16
+_NARROWEST_WRAP = 12
 _LONGEST_WORD = 32  # a word up to this long is broken only as a last resort
 
 # Terminals obey the C0 and C1 controls, and the bidirectional ones reorder what is shown around them.

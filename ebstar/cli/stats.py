@@ -92,7 +92,7 @@ def stats(
 def calibrate(
     terms: Annotated[int, typer.Option(help="Terms in your design.")] = 41,
     checkpoints: Annotated[int, typer.Option(help="Checkpoints in your design, with step 0.")] = 8,
-    replicates: Annotated[int, typer.Option(help="Simulated data sets for each scenario.")] = 2000,
+    replicates: Annotated[int, typer.Option(help="Simulated data sets for each scenario.")] = 4000,
     seed: Annotated[int, typer.Option(help="Seed of the simulation.")] = 0,
     format: Format = "table",
 ) -> None:

@@ -12,14 +12,15 @@ from ebstar.stats import lifecycle
 from ebstar.stats.correlation import centred_ranks, spearman_rows
 from ebstar.stats.lifecycle import LEAST_WINDOW, TermScores, halves, thirds
 from ebstar.stats.means import mean
-from ebstar.stats.null import batch_sizes, permutation_null
+from ebstar.stats.null import RESAMPLES, batch_sizes, permutation_null
 from ebstar.stats.proportions import wilson
 from ebstar.stats.published import LEAST_FOR_LAGS, cross_lags, strictly_decoupled
 from ebstar.stats.result import Floats, Result, check_count, undefined
 from ebstar.stats.scenarios import SCENARIOS, Scenario
 
 ALPHA = 0.05
-_RESAMPLES = 999
+# Fewer arrangements than an analysis uses, as there are thousands of data sets. The level is the same.
+_DRAWS = {"resamples": 999, "seed": 0, "most_exact": 1024}
 _MOST = {"terms": 1000, "checkpoints": 1000, "replicates": 100_000}
 _SCHEMA = pl.Schema(
     dict.fromkeys(("test", "procedure", "scenario", "kind"), pl.String)
@@ -30,7 +31,7 @@ _SCHEMA = pl.Schema(
 
 
 def calibrate(
-    *, terms: int = 41, checkpoints: int = 8, replicates: int = 2000, seed: int = 0
+    *, terms: int = 41, checkpoints: int = 8, replicates: int = 4000, seed: int = 0
 ) -> pl.DataFrame:
     """Each test's `rate` of rejection at the 5% level in each scenario, with a 95% interval.
 
@@ -99,13 +100,13 @@ def _rates(
 
 def _published_lead(e: Floats, b: Floats) -> np.ndarray:
     forward, backward = cross_lags(e, b)
-    return stats.binom.sf((forward > backward).sum(axis=-1) - 1, e.shape[1], 0.5) <= ALPHA
+    n = np.isfinite(forward + backward).sum(axis=-1)
+    return stats.binom.sf((forward > backward).sum(axis=-1) - 1, n, 0.5) <= ALPHA
 
 
 def _published_decoupling(e: Floats, b: Floats) -> Floats:
-    return strictly_decoupled(*(spearman_rows(e[..., at], b[..., at]) for at in halves(e.shape[-1]))).mean(
-        axis=-1
-    )
+    strict = strictly_decoupled(*(spearman_rows(e[..., at], b[..., at]) for at in halves(e.shape[-1])))
+    return np.nanmean(strict[~np.isnan(strict).all(axis=-1)], axis=-1)
 
 
 def _pooled(e: Floats, b: Floats) -> np.ndarray:
@@ -119,20 +120,19 @@ def _checkpoint_means(e: Floats, b: Floats) -> np.ndarray:
         np.arange(e.shape[-1], dtype=float)
     )  # simulated means never tie, so one null serves
     null = permutation_null(
-        lambda o: ranks[o] @ ranks / (ranks @ ranks), len(ranks), resamples=_RESAMPLES, seed=0
+        lambda o: ranks[o] @ ranks / (ranks @ ranks), len(ranks), resamples=RESAMPLES, seed=0
     )
     rhos, which = np.unique(spearman_rows(e.mean(axis=1), b.mean(axis=1)), return_inverse=True)
     return np.array([null.p_value(rho, "two-sided") <= ALPHA for rho in rhos])[which]
 
 
 def _flips(scores: TermScores) -> np.ndarray:
-    replicates = map(TermScores, scores.values, scores.spread)
-    return np.array(
-        [
-            one.null(resamples=_RESAMPLES, seed=0).p_value(one.values.mean(), "greater") <= ALPHA
-            for one in replicates
-        ]
-    )
+    def rejects(one: TermScores) -> bool:
+        if len(one.by_term) < lifecycle.LEAST_TERMS:
+            return False
+        return one.null(**_DRAWS).p_value(one.by_term.mean(), "greater") <= ALPHA
+
+    return np.array([rejects(one) for one in map(TermScores, scores.values, scores.spread)])
 
 
 def _lead(e: Floats, b: Floats) -> np.ndarray:
@@ -147,19 +147,21 @@ def _window(values: Floats, third: int) -> Floats:
     return values[..., 1:][..., thirds(values.shape[-1] - 1) == third]
 
 
+def _ranks(values: Floats, third: int) -> Floats:
+    """A checkpoint at which all terms tie adds nothing."""
+    return np.nan_to_num(lifecycle.term_ranks(_window(values, third)))
+
+
 def _association(e: Floats, b: Floats) -> np.ndarray:
-    u, v = lifecycle.term_ranks(_window(e, 2)), lifecycle.term_ranks(_window(b, 2))
-    nulls = (
-        lifecycle.association_null(*pair, resamples=_RESAMPLES, seed=0) for pair in zip(u, v, strict=True)
-    )
+    u, v = _ranks(e, 2), _ranks(b, 2)
+    nulls = (lifecycle.association_null(*pair, **_DRAWS) for pair in zip(u, v, strict=True))
     rhos = lifecycle.mean_rho(u, v)[0]
     return np.array([null.p_value(rho, "two-sided") <= ALPHA for null, rho in zip(nulls, rhos, strict=True)])
 
 
 def _shift(e: Floats, b: Floats) -> np.ndarray:
     (before, before_out), (after, after_out) = (
-        lifecycle.mean_rho(*(lifecycle.term_ranks(_window(values, third)) for values in (e, b)))
-        for third in (0, 2)
+        lifecycle.mean_rho(_ranks(e, third), _ranks(b, third)) for third in (0, 2)
     )
     error = lifecycle.jackknife_error(after_out - before_out)
     return (error > 0) & (after - before <= special.stdtrit(e.shape[1] - 1, ALPHA) * error)

@@ -8,6 +8,7 @@ The `*_scores` functions take any leading axes, so that `calibrate` measures the
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -37,15 +38,16 @@ class TermScores:
     values: Floats
     spread: Floats
 
-    def null(self, *, resamples: int, seed: int) -> Null:
-        flips = sign_flip_null(self.by_term, resamples=resamples, seed=seed)
+    def null(self, **draws: int) -> Null:
+        flips = sign_flip_null(self.by_term, **draws)
         return Null(flips.draws * self.spread.max(), flips.exact)
 
-    @property
+    @cached_property
     def by_term(self) -> Floats:
-        values = np.atleast_2d(self.values)
-        runs = np.isfinite(values).sum(axis=0)
-        return np.nansum(values, axis=0)[runs > 0] / runs[runs > 0]
+        if self.values.ndim == 1:
+            return self.values[~np.isnan(self.values)]
+        runs = np.isfinite(self.values).sum(axis=0)
+        return np.nansum(self.values, axis=0)[runs > 0] / runs[runs > 0]
 
     def test(self, method: str, alternative: str, *, resamples: int, seed: int) -> Result:
         scores = self.by_term
@@ -165,9 +167,12 @@ def lead_scores(binding: Floats, behaviour: Floats) -> TermScores:
 
 def decoupling_scores(binding: Floats, behaviour: Floats, early: Index, late: Index) -> TermScores:
     e, b, spread = _term_specific(binding, behaviour)
-    return TermScores(
-        pearson_rows(e[..., early], b[..., early]) - pearson_rows(e[..., late], b[..., late]), spread
+    # At a floor or a ceiling a series cannot move, and that is no loss of coupling.
+    stuck = np.any(
+        [is_constant(raw[..., at]) for raw in (binding, behaviour) for at in (early, late)], axis=0
     )
+    fall = pearson_rows(e[..., early], b[..., early]) - pearson_rows(e[..., late], b[..., late])
+    return TermScores(np.where(stuck, np.nan, fall), spread)
 
 
 def term_ranks(values: Floats) -> Floats:
@@ -188,12 +193,10 @@ def jackknife_error(left_out: Floats) -> Floats:
     return np.sqrt((left_out.shape[-1] - 1) * left_out.var(axis=-1))
 
 
-def association_null(u: Floats, v: Floats, *, resamples: int, seed: int) -> Null:
+def association_null(u: Floats, v: Floats, **draws: int) -> Null:
     n = u.shape[-1]
     products, starts = (np.einsum("ki,kj->ij", u, v) / len(u)).ravel(), np.arange(n) * n
-    return permutation_null(
-        lambda orders: products.take(orders + starts).sum(axis=1), n, resamples=resamples, seed=seed
-    )
+    return permutation_null(lambda orders: products.take(orders + starts).sum(axis=1), n, **draws)
 
 
 def halves(checkpoints: int) -> tuple[NDArray[np.integer], NDArray[np.integer]]:

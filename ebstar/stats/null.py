@@ -14,6 +14,7 @@ from ebstar.stats.result import ALTERNATIVES, Floats, Result, check_choice, chec
 RESAMPLES = 9999
 EXACT_PERMUTATIONS = 9  # 9! = 362,880 orders
 EXACT_FLIPS = 16  # 2^16 = 65,536 patterns
+MOST_EXACT = math.factorial(EXACT_PERMUTATIONS)
 _BATCH_CELLS = 1_000_000
 _Draw = Callable[[np.random.Generator, int, int], NDArray]
 
@@ -52,18 +53,23 @@ class Null:
 
 
 def permutation_null(
-    statistic: Callable[[NDArray[np.integer]], Floats], n: int, *, resamples: int, seed: int
+    statistic: Callable[[NDArray[np.integer]], Floats],
+    n: int,
+    *,
+    resamples: int,
+    seed: int,
+    most_exact: int = MOST_EXACT,
 ) -> Null:
     """`statistic` maps orders of 0..n-1, one a row, to its values."""
-    if n <= EXACT_PERMUTATIONS:
+    if n <= EXACT_PERMUTATIONS and math.factorial(n) <= most_exact:
         return Null(statistic(all_orders(n)), exact=True)
     return Null(np.concatenate([statistic(orders) for orders in random_orders(n, resamples, seed)]), False)
 
 
-def sign_flip_null(values: Floats, *, resamples: int, seed: int) -> Null:
+def sign_flip_null(values: Floats, *, resamples: int, seed: int, most_exact: int = MOST_EXACT) -> Null:
     """The mean of `values` as their signs flip."""
     moving = values[values != 0]
-    if len(moving) <= EXACT_FLIPS:
+    if len(moving) <= EXACT_FLIPS and 2 ** len(moving) <= most_exact:
         sums = np.zeros(1)
         for value in moving:
             sums = np.concatenate([sums + value, sums - value])

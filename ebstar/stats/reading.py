@@ -135,10 +135,20 @@ def _sections(
         if name == "summary" and not detail:
             yield _summary(title, own, notes)
         else:
-            table = _frame([_line(row, notes) for row in own.iter_rows(named=True)])
-            if table["step"].n_unique() == 1 and (step := table["step"][0]):
-                title, table = f"{title}, step {step}", table.drop("step")
-            yield title, table
+            yield from _tables(title, own, notes)
+
+
+def _tables(title: str, rows: pl.DataFrame, notes: Notes) -> Iterator[tuple[str, pl.DataFrame]]:
+    """The totals, then the terms of each group. What all of a table's rows share moves into its title."""
+    of_term = pl.col("term").is_not_null().alias("of_term")
+    parts = rows.sort(of_term, maintain_order=True)
+    for (terms, group), part in parts.group_by(of_term, pl.when(of_term).then("group"), maintain_order=True):
+        table = _frame([_line(row, notes) for row in part.iter_rows(named=True)])
+        words = [title, group, "by term" if terms else None]
+        if table["step"].n_unique() == 1 and (step := table["step"][0]):
+            words.append(f"step {step}")
+            table = table.drop("step")
+        yield ", ".join(filter(None, words)), table.drop("group") if terms else table
 
 
 def _main_rows(name: str, rows: pl.DataFrame) -> pl.DataFrame:

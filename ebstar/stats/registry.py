@@ -76,7 +76,7 @@ def analyse(
                 raise
             cause = printable(str(error).partition("\n")[0])
             raise EbstarError(
-                f"{name} could not read {data.warehouse.path}: {cause}. `ebstar validate` finds damaged files."
+                f"{name} could not read {data.warehouse.path}: {cause}. Run `ebstar validate` to see why."
             ) from error
     for why, names in skipped.items():
         log.warning("Skipped %s: %s", ", ".join(names), why)

@@ -31,6 +31,7 @@ class Scenario:
         "shared", "amplitude", "pace", "steady", "lag", "fading", "levels", "fading levels", ""
     ] = ""
     effect: float = 0.0
+    prompts: int | None = None  # if given, behaviour is the share right among this many
 
     def draw(self, rng: np.random.Generator, replicates: int, terms: int, checkpoints: int) -> Floats:
         """Binding and behaviour, as 2 x replicates x terms x checkpoints. The first checkpoint is step 0."""
@@ -57,7 +58,10 @@ class Scenario:
             case "fading levels":
                 level = np.stack(np.broadcast_arrays(level[0], _mix(*level, fading)))
         trained = (time > 0) | (self.curves == "flat")
-        return curves + _LEVEL * level * trained + _NOISE * noise
+        series = curves + _LEVEL * level * trained + _NOISE * noise
+        if self.prompts:
+            series[1] = rng.binomial(self.prompts, series[1].clip(0, 1)) / self.prompts
+        return series
 
     def _curves(self, time: Floats) -> Floats:
         if self.curves == "pythia-1b":
@@ -78,6 +82,7 @@ SCENARIOS = (
     Scenario("jump, shared noise", "null", plant="shared"),
     Scenario("different speeds", "null", curves="speeds"),
     Scenario("Pythia-1B's mean curves", "null", curves="pythia-1b"),
+    Scenario("scores of 11 prompts", "null", (*_WITHIN_TERMS, "association", "shift"), prompts=11),
     Scenario("steady coupling", "null", (*_WITHIN_TERMS, "shift"), plant="steady", effect=0.5),
     Scenario("term amplitudes", "null", _WITHIN_TERMS, "speeds", "amplitude"),
     Scenario("term learning rates", "limit", ("lead",), "speeds", "pace"),

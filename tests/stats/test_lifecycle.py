@@ -89,6 +89,13 @@ def test_a_term_with_a_constant_series_is_left_out(noise):
     assert (with_it.n, with_it.estimate) == pytest.approx((29, without.estimate))
 
 
+def test_reaching_a_ceiling_is_not_decoupling(noise):
+    e, own = noise
+    b = e + own / 2
+    b[:15, 4:] = 10
+    assert stats.decoupling_test(e, b).n == 15
+
+
 @pytest.mark.parametrize("test", TESTS)
 @pytest.mark.parametrize(
     "spoil",

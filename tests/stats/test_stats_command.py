@@ -62,6 +62,7 @@ def test_the_terminal_shows_totals_and_detail_adds_terms_and_methods(everything)
     brief, full = stats.format_results(lead), stats.format_results(lead, detail=True)
     term = lead["term"].drop_nulls()[0]
     assert all(word in brief for word in ("published", "calibrated", "one-sided", "simulated"))
+    assert "by term" in full
     assert all(word in full and word not in brief for word in (term, "Pearson"))
     assert max(map(len, stats.format_results(everything, detail=True).splitlines())) <= WIDTH
 
