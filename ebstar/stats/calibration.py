@@ -154,7 +154,7 @@ def _ranks(values: Floats, third: int) -> Floats:
 
 def _association(e: Floats, b: Floats) -> np.ndarray:
     u, v = _ranks(e, 2), _ranks(b, 2)
-    nulls = (lifecycle.association_null(*pair, **_DRAWS) for pair in zip(u, v, strict=True))
+    nulls = (lifecycle.association_null(x, y, **_DRAWS) for x, y in zip(u, v, strict=True))
     rhos = lifecycle.mean_rho(u, v)[0]
     return np.array([null.p_value(rho, "two-sided") <= ALPHA for null, rho in zip(nulls, rhos, strict=True)])
 

@@ -256,7 +256,7 @@ def _windows(checkpoints: int, early: Index | None, late: Index | None) -> list[
         ]
     except IndexError as error:
         raise InputError(f"A window lists positions among the {checkpoints} checkpoints: {error}.") from error
-    if np.intersect1d(*windows).size:
+    if np.intersect1d(windows[0], windows[1]).size:
         raise InputError("The early and late windows overlap. Give both, with no checkpoint in common.")
     return windows
 

@@ -74,10 +74,10 @@ def sign_flip_null(values: Floats, *, resamples: int, seed: int, most_exact: int
         for value in moving:
             sums = np.concatenate([sums + value, sums - value])
         return Null(sums / len(values), exact=True)
-    sums = [
+    draws = [
         np.einsum("ri,i->r", signs, moving) for signs in _batches(_draw_signs, len(moving), resamples, seed)
     ]
-    return Null(np.concatenate(sums) / len(values), exact=False)
+    return Null(np.concatenate(draws) / len(values), exact=False)
 
 
 def random_orders(n: int, resamples: int, seed: int) -> Iterable[NDArray[np.integer]]:

@@ -32,7 +32,7 @@ def adjust(p_values: Iterable[float | None], *, method: str = "holm") -> list[fl
     from statsmodels.stats.multitest import multipletests
 
     check_choice("method", method, tuple(_CORRECTIONS))
-    p = as_floats(list(p_values), "p_values")
+    p = as_floats([math.nan if value is None else value for value in p_values], "p_values")
     tested = ~np.isnan(p)
     if ((p < 0) | (p > 1)).any():
         raise InputError("A p-value lies between 0 and 1.")

@@ -48,15 +48,18 @@ class Scenario:
                 curves = _START + (curves - _START) * (1 + 0.2 * level[:1])
                 level *= 0.2
             case "steady":
-                noise[1], level[1] = _mix(*noise, self.effect), _mix(*level, self.effect)
+                noise[1], level[1] = (
+                    _mix(noise[0], noise[1], self.effect),
+                    _mix(level[0], level[1], self.effect),
+                )
             case "lag":
                 noise[1, ..., 1:] = _mix(noise[0, ..., :-1], noise[1, ..., 1:], self.effect)
             case "fading":
-                noise[1] = _mix(*noise, fading)
+                noise[1] = _mix(noise[0], noise[1], fading)
             case "levels":
-                level[1] = _mix(*level, self.effect)
+                level[1] = _mix(level[0], level[1], self.effect)
             case "fading levels":
-                level = np.stack(np.broadcast_arrays(level[0], _mix(*level, fading)))
+                level = np.stack(np.broadcast_arrays(level[0], _mix(level[0], level[1], fading)))
         trained = (time > 0) | (self.curves == "flat")
         series = curves + _LEVEL * level * trained + _NOISE * noise
         if self.prompts:

@@ -44,11 +44,11 @@ class Selection:
         """A table's key and the given columns (or all of them), sorted by the key. Not for `head_bsi`."""
         key = TABLES[table].key
         names = list(dict.fromkeys([*key, *(columns or TABLES[table].polars)]))
-        held = self._kept.get(("table", table))
-        if absent := [name for name in names if held is None or name not in held.columns]:
+        held = self._kept.get(("table", table), pl.DataFrame())
+        if absent := [name for name in names if name not in held.columns]:
             fresh = self.scan(table).select(*dict.fromkeys([*key, *absent])).collect()
             fresh = fresh.sort(key, maintain_order=True)
-            held = fresh if held is None else held.hstack(fresh.select(absent))
+            held = held.hstack(fresh.select(absent)) if held.width else fresh
             self._kept["table", table] = held
         return held.select(names)
 

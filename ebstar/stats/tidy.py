@@ -64,9 +64,11 @@ class Rows:
         fields = {"estimate": value}
         if isinstance(value, Result):
             fields = {name: getattr(value, name) for name in _FROM_RESULT}
-        if not self._parts or not isinstance(self._parts[-1], list):
-            self._parts.append([])
-        self._parts[-1].append(self._filled({"quantity": quantity, **fields, **columns}))
+        row = self._filled({"quantity": quantity, **fields, **columns})
+        if self._parts and isinstance(last := self._parts[-1], list):
+            last.append(row)
+        else:
+            self._parts.append([row])
 
     def extend(self, frame: pl.DataFrame, **columns: Any) -> None:
         """Many rows at once, from a frame with some of the table's columns."""

@@ -110,12 +110,12 @@ class _Tests:
 
     def add_steps(self) -> None:
         e, b = self.path.binding, self.scores
-        changes = np.diff(e).round(TIE_DECIMALS), np.diff(b).round(TIE_DECIMALS)
+        de, db = np.diff(e).round(TIE_DECIMALS), np.diff(b).round(TIE_DECIMALS)
         for k, step in enumerate(self.path.steps):
             here = self.rows.at(step=step)
             self._add_both(here, "rho_terms", e[..., k : k + 1], b[..., k : k + 1], "steps")
             if k:
-                self._add_both(here, "rho_changes", *(change[..., k - 1 : k] for change in changes), "steps")
+                self._add_both(here, "rho_changes", de[..., k - 1 : k], db[..., k - 1 : k], "steps")
 
     def add_windows(self, windows: dict[str, Mask]) -> None:
         e, b, trained = self.path.binding, self.scores, self.path.variants["trained"]

@@ -1,5 +1,7 @@
 """Does the coupling of a term's binding and behaviour fade in training? (C4-B)"""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -49,12 +51,12 @@ def decoupling(
             published = here.at(procedure="published", checkpoints=variant)
             _add_published(published, path, definition, scores, first & kept, last & kept, seed)
         first, last = _windows(path, trained, early, late)
-        arrays = path.binding[..., trained], scores[..., trained]
-        windows = {"early": first[trained], "late": last[trained]}
-        result = decoupling_test(*arrays, **windows, resamples=resamples, seed=seed)
+        e, b = path.binding[..., trained], scores[..., trained]
+        before, after = first[trained], last[trained]
+        result = decoupling_test(e, b, early=before, late=after, resamples=resamples, seed=seed)
         calibrated = here.at(family=family(path, "calibrated decoupling", definition))
         what = f"{path.span(first)} against {path.span(last)}; {path.describe(definition)}"
-        term_scores = decoupling_scores(*arrays, **windows) if result.estimate is not None else None
+        term_scores = decoupling_scores(e, b, before, after) if result.estimate is not None else None
         add_scores(
             calibrated, path, "decoupling", result, what, term_scores, (resamples, seed) if nulls else None
         )
@@ -90,7 +92,7 @@ def _add_published(
     chance = np.full(strict.shape, np.nan)
     chance[usable] = positive[0] * (1 - positive[1])
     method = "share expected with the trained checkpoints shuffled within each window"
-    exact = {"method": f"{method}; {what}", "ci_low": None, "ci_high": None, "reason": None}
+    exact: dict[str, Any] = {"method": f"{method}; {what}", "ci_low": None, "ci_high": None, "reason": None}
     if usable.any():
         mean_of_terms(rows.at(procedure="descriptive"), path, "strict_chance", chance, what, **exact)
     attenuated = np.where(usable, (before > 0) & (after < before / 2), np.nan)

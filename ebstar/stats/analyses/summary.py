@@ -53,7 +53,7 @@ def summary(
             here = here.at(n=n, excluded=terms["null_eb_star"].sum())
             here.add("eb_star_max", top, method="maximum")
             here.add("best_layer", layer, method="most frequent layer, the lowest of a tie")
-        if flagged := terms["flagged"].sum():
+        if flagged := int(terms["flagged"].sum()):
             here.add("flagged", flagged, procedure="descriptive", method="count of suspect prompts, kept")
     if per_term:
         for quantity, parts in _MEANS.items():
