@@ -44,3 +44,69 @@ def cli(monkeypatch, capsys):
         return subprocess.CompletedProcess(arguments, code, *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def tiny_tokenizer():
+    """A byte-level tokenizer, small enough that every term of the pilot set is several tokens."""
+    from tokenizers import ByteLevelBPETokenizer
+    from transformers import PreTrainedTokenizerFast
+
+    from ebstar.prompts import load_prompts
+
+    prompts = load_prompts("expanded").prompts
+    bpe = ByteLevelBPETokenizer()
+    texts = [text for prompt in prompts for text in (prompt.template, *(prompt.choices or ()))]
+    bpe.train_from_iterator(texts, vocab_size=420, special_tokens=["<|end|>"], show_progress=False)
+    return PreTrainedTokenizerFast(tokenizer_object=bpe._tokenizer, bos_token="<|end|>", eos_token="<|end|>")
+
+
+@pytest.fixture(scope="session")
+def save_tiny(tiny_tokenizer):
+    """Save a random model of 3 layers and 4 heads, with weights large enough that attention is uneven."""
+    import torch
+    from transformers import AutoConfig, AutoModelForCausalLM
+
+    def save(folder, model_type="gpt_neox", seed=0, **changes):
+        sizes = {"hidden_size": 32, "num_hidden_layers": 3, "num_attention_heads": 4, "intermediate_size": 64}
+        tokens = {
+            "vocab_size": 448,
+            "bos_token_id": 0,
+            "eos_token_id": 0,
+            "pad_token_id": None,
+        }
+        options = {**sizes, **tokens, "max_position_embeddings": 512, "initializer_range": 0.3, **changes}
+        torch.manual_seed(seed)
+        network = AutoModelForCausalLM.from_config(AutoConfig.for_model(model_type, **options))
+        network.save_pretrained(folder)
+        tiny_tokenizer.save_pretrained(folder)
+        return folder
+
+    return save
+
+
+@pytest.fixture(scope="session")
+def tiny_model(save_tiny, tmp_path_factory):
+    return save_tiny(tmp_path_factory.mktemp("models") / "tiny")
+
+
+@pytest.fixture(scope="session")
+def tiny_run(save_tiny, tmp_path_factory):
+    """A Trainer's folder with three checkpoints."""
+    folder = tmp_path_factory.mktemp("models") / "run"
+    for step in (0, 20, 100):
+        save_tiny(folder / f"checkpoint-{step}", seed=step)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def stored_rows():
+    """Every table of a warehouse, sorted, without what records when and from where it was written."""
+    from ebstar import Warehouse
+    from ebstar.store.schema import TABLES
+
+    def read(folder):
+        scans = {name: Warehouse(folder).scan(name).sort(table.key) for name, table in TABLES.items()}
+        return {name: scan.drop("finished", strict=False).collect().rows() for name, scan in scans.items()}
+
+    return read

@@ -1,5 +1,6 @@
 """The `ebstar` command. Commands import their layer only when they run, which keeps `--help` quick."""
 
+import io
 import logging
 import os
 import sys
@@ -35,6 +36,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # the same bytes in any locale
     try:
         app(prog_name="ebstar")
     except EbstarError as error:

@@ -13,8 +13,8 @@ from torch import Tensor
 from ebstar.errors import EbstarError
 from ebstar.extract import packing
 from ebstar.extract.decoding import PackedCache, decode
-from ebstar.extract.model import Model
-from ebstar.extract.readers import BindingReader, Hooks, OutputReader
+from ebstar.extract.model import Hooks, Model
+from ebstar.extract.readers import BindingReader, OutputReader
 from ebstar.extract.requests import Ablation, Generate, Request, Score, fed_tokens
 
 log = logging.getLogger(__name__)
@@ -99,28 +99,28 @@ class Engine:
                     logits = forward(**layout if packed else {}).float()
                 answers: Answers = {**readers[0].answers(), **readers[1].answers()}
                 if scored:
-                    log_probs = logits[score_slots, targets] - logits.logsumexp(-1)[score_slots]
+                    # A few rows at a time stay in the processor's cache and need no second copy.
+                    totals = torch.cat([rows.logsumexp(-1) for rows in logits.split(16)])
+                    log_probs = logits[score_slots, targets] - totals[score_slots]
                     cuts = np.cumsum([len(request.choice) for request in scored])[:-1]
                     parts = np.split(log_probs.cpu().numpy().astype(np.float64), cuts)
                     answers |= {r: float(part.mean()) for r, part in zip(scored, parts, strict=True)}
                 if writing:
                     paths = [batch.paths[request] for request in writing]
                     answers |= decode(model, writing, paths, logits[first_slots], cache)
+                del logits
             yield index, answers
 
     def _ablating(self, ablation: Ablation) -> Hooks:
-        def zero(head: int, pattern: Tensor) -> None:
-            pattern[:, head] = 0
+        """A zeroed pattern gives a zero output, and some architectures let only the output be changed."""
 
-        def replace(head: int, mean: Tensor, output: Tensor) -> Tensor:
+        def replace(layer: int, head: int, output: Tensor) -> Tensor:
             by_head = output.reshape(*output.shape[:2], self.model.n_heads, -1)
-            by_head[:, :, head] = mean
+            by_head[:, :, head] = 0 if means is None else means[layer, head]
             return by_head.reshape(output.shape)
 
-        if ablation.means is None:
-            return [(f"blocks.{layer}.attn.hook_pattern", partial(zero, h)) for layer, h in ablation.heads]
-        means = self.model.tensor(ablation.means)
-        return [(f"blocks.{n}.attn.o.hook_in", partial(replace, h, means[n, h])) for n, h in ablation.heads]
+        means = None if ablation.means is None else self.model.tensor(ablation.means)
+        return [(f"blocks.{n}.attn.o.hook_in", partial(replace, n, head)) for n, head in ablation.heads]
 
     @contextmanager
     def _sharing(self, lower: dict[int, Any], start: int) -> Iterator[None]:

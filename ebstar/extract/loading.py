@@ -18,6 +18,7 @@ from transformer_lens.model_bridge.generalized_components import JointQKVAttenti
 
 from ebstar.errors import EbstarError, InputError
 from ebstar.extract.devices import choose_device
+from ebstar.extract.kernels import speed_up
 from ebstar.extract.model import Model
 from ebstar.extract.packing import ROW_WIDTH
 from ebstar.extract.parity import PlainAnswers
@@ -58,6 +59,7 @@ def load_model(
     try:
         plain = PlainAnswers(network.to(where))
         bridge = _bridge(folder, network, tokenizer, trust_remote_code)
+        speed_up(bridge, where, precision)
     except torch.OutOfMemoryError as error:
         raise EbstarError(f"{name} does not fit in the memory of {where}. Use another --device.") from error
     except Exception as error:  # TransformerLens has no error type for an architecture that it cannot wrap
@@ -136,13 +138,9 @@ def _bridge(folder: Path, network: Any, tokenizer: Any, trust: bool) -> Any:
             weight.data = weight.new_empty(0)
 
     with patch.object(JointQKVAttentionBridge, "set_original_component", split_and_free):
-        bridge = TransformerBridge.boot_transformers(
+        return TransformerBridge.boot_transformers(
             str(folder), hf_model=network, tokenizer=tokenizer, trust_remote_code=trust
         )
-    for module in bridge.modules():
-        if "use_native_layernorm_autograd" in vars(module):
-            module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
-    return bridge
 
 
 def _fingerprint(network: Any, tokenizer: Any) -> str:

@@ -10,6 +10,7 @@ import torch
 from tokenizers import Tokenizer
 from torch import Tensor
 
+Hooks = list[tuple[str, Callable[[Tensor], Tensor | None]]]
 # With the libraries' own 0.7 GB, this keeps a CPU run within the weights plus 1.5 GB.
 _WORKING_BYTES = 450e6
 
@@ -74,7 +75,7 @@ class Model:
         return max(1, min(int(memory / passing), 16384)), max(1, int(memory / cached))
 
     @contextmanager
-    def hooked(self, hooks: Sequence[tuple[str, Callable[[Tensor], Tensor | None]]]) -> Iterator[None]:
+    def hooked(self, hooks: Hooks) -> Iterator[None]:
         with ExitStack() as stack:
             for name, hook in hooks:
                 point = self.bridge.get_submodule(name)
@@ -98,8 +99,7 @@ class Model:
         if visible is not None:
             mask = torch.zeros(visible.shape, dtype=self.dtype, device=self.device)
             mask = mask.masked_fill_(~visible, torch.finfo(self.dtype).min)[:, None]
-        select = [] if needed is None else [("unembed.hook_in", lambda x: x.flatten(0, 1)[needed][None])]
-        with self.hooked(select):
+        with self.hooked([] if needed is None else self._only(needed, tokens.shape)):
             output = self.bridge.original_model(
                 input_ids=tokens,
                 attention_mask=mask,
@@ -109,3 +109,17 @@ class Model:
                 **({} if positions is None else {"position_ids": positions}),
             )
         return output.logits.flatten(0, 1)
+
+    def _only(self, needed: Tensor, grid: torch.Size) -> Hooks:
+        """No attention follows the last MLP, so it and the unembedding can leave out every other node."""
+
+        def select(x: Tensor) -> Tensor:
+            return x.flatten(0, 1)[needed][None]
+
+        def spread(x: Tensor) -> Tensor:
+            return x.new_zeros(grid.numel(), x.shape[-1]).index_copy_(0, needed, x[0]).unflatten(0, grid)
+
+        mlp, name = getattr(self.blocks[-1], "mlp", None), f"blocks.{self.n_layers - 1}.mlp"
+        plain = type(mlp).__name__ in ("MLPBridge", "GatedMLPBridge") and self.packed_length
+        around = [(f"{name}.hook_in", select), (f"{name}.hook_out", spread)] if plain else []
+        return [*around, ("unembed.hook_in", select)]

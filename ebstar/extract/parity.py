@@ -7,7 +7,7 @@ import torch
 
 from ebstar.extract.engine import Engine
 from ebstar.extract.model import Model
-from ebstar.extract.requests import Ablation, Bind, Generate, Score
+from ebstar.extract.requests import Ablation, Bind, Generate, Outputs, Score
 
 # Two texts that share a prefix and so branch inside one row. The second is shorter, and so padded.
 _TEXTS = ((3, 14, 15, 9, 26, 5, 35, 8), (3, 14, 27, 18, 28, 1))
@@ -32,7 +32,8 @@ class PlainAnswers:
         exact = model.dtype == torch.float32 and torch.get_float32_matmul_precision() == "highest"
         engine, writing = Engine(model), [Generate(request.prompt, 2) for request in self.scores]
         try:
-            bound = engine.run(self.bsi)
+            # `Outputs` fails where the hook that ablation needs never fires.
+            bound = engine.run([*self.bsi, Outputs(writing[0].prompt)])
             # The second of two ablations reuses the first's lower layers.
             answers = engine.run_ablated([*self.scores, *writing], [Ablation(), Ablation()])[1]
             ours = [[*bound[request].bsi.ravel()] for request in self.bsi]

@@ -1,16 +1,14 @@
 """Hooks that reduce activations as each layer runs, so that no attention pattern is kept."""
 
 from collections import defaultdict
-from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ebstar.extract.model import Hooks
 from ebstar.extract.packing import Batch
 from ebstar.extract.requests import Bind, Bound, Outputs, excess_binding
-
-Hooks = list[tuple[str, Callable[..., Tensor | None]]]
 
 
 class BindingReader:

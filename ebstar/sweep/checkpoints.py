@@ -89,9 +89,9 @@ def _local(root: Path, steps: str | list[int], name: str | None) -> list[Checkpo
     if steps == "paper":
         raise InputError(f"The paper names no checkpoints of {root}. Give --steps all, or numbers.")
     folders = {
-        step: path for path in root.iterdir() if (step := _step_in(path)) is not None and path.is_dir()
+        step: path for path in root.iterdir() if (step := step_in(path)) is not None and path.is_dir()
     }
-    if (own := _step_in(root)) is not None and not folders:
+    if (own := step_in(root)) is not None and not folders:
         root, folders = root.parent, {own: root}
     elif (root / "config.json").is_file() and (steps == "final" or not folders):
         folders = {_saved_step(root): root}
@@ -118,7 +118,7 @@ def _chosen(places: dict[int, Place], steps: str | list[int], where: str) -> lis
     return [(step, places[step]) for step in wanted]
 
 
-def _step_in(path: Path) -> int | None:
+def step_in(path: Path) -> int | None:
     match = re.fullmatch(r"checkpoint-(\d+)", path.name)
     return int(match[1]) if match else None
 

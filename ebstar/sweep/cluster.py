@@ -14,6 +14,7 @@ from ebstar.sweep.running import Results
 
 try:
     import distributed
+    from dask.system import CPU_COUNT
 except ImportError as error:
     raise InputError(
         "--workers and --scheduler need Dask. Run `pip install '.[cluster]'` in the ebstar folder."
@@ -52,7 +53,7 @@ def _local_cluster(n_workers: int, device: str | None) -> Any:
     if n_workers < 1 or (gpus and n_workers > len(gpus)):
         most = f"{len(gpus)}, one for each GPU" if gpus else "the number of cores"
         raise InputError(f"--workers cannot be {n_workers}. Give a number from 1 to {most}.")
-    threads = str(max(1, distributed.system.CPU_COUNT // n_workers))
+    threads = str(max(1, CPU_COUNT // n_workers))
     private = {"host": "127.0.0.1", "dashboard": False, "dashboard_address": "127.0.0.1:0"}
     specs = {}
     for index in range(n_workers):

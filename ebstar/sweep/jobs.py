@@ -13,6 +13,7 @@ from ebstar.extract.settings import ABLATION_PARTS, BASELINE_PARTS, PART_SETTING
 from ebstar.prompts import PromptSet
 from ebstar.prompts.matching import find_term
 from ebstar.prompts.records import PREFIX_KINDS
+from ebstar.store.contents import reading
 from ebstar.store.manifest import Entry
 from ebstar.store.unit import digest
 from ebstar.store.warehouse import Warehouse, scan_entries
@@ -136,8 +137,11 @@ class Job:
 
     def remembered(self, source: Source) -> tuple[str, bool] | None:
         """What loading these same files gave before, which spares a download and a load."""
-        runs = scan_entries(self.stored(), "runs").filter(commit=source.commit, dtype=self.options.dtype)
-        for run in runs.filter(part="prompts").collect().iter_rows(named=True):
+        if self.options.force:
+            return None
+        with reading(self.warehouse):
+            runs = scan_entries(self.stored(), "runs").collect()
+        for run in runs.filter(part="prompts", commit=source.commit, dtype=self.options.dtype).to_dicts():
             if self.bos is not None or json.loads(run["settings"])["automatic_bos"]:
                 return run["fingerprint"], run["bos"] if self.bos is None else self.bos
         return None

@@ -13,6 +13,7 @@ from ebstar.extract.registry import known_model
 from ebstar.extract.settings import DEFAULT_PARTS, PART_SETTINGS, Settings
 from ebstar.prompts import PromptSet, from_terms, load_prompts, read_terms
 from ebstar.prompts.token_checks import load_tokenizer
+from ebstar.store.unit import digest
 from ebstar.store.warehouse import Warehouse
 from ebstar.sweep.checkpoints import Checkpoint, Steps, find_checkpoints
 from ebstar.sweep.jobs import Job, Options, Task
@@ -38,7 +39,7 @@ def plan(
     **changes: Any,
 ) -> list[Job]:
     settings = _settings(changes)
-    parts = _parts(only, settings)
+    parts = parts_named(only, settings)
     checkpoints = find_checkpoints(model, steps, name)
     if tokenizer:
         checkpoints = [replace(each, tokenizer=_place(str(tokenizer))) for each in checkpoints]
@@ -74,7 +75,7 @@ def _settings(changes: dict[str, Any]) -> Settings:
         ) from None
 
 
-def _parts(only: str | Sequence[str] | None, settings: Settings) -> list[str]:
+def parts_named(only: str | Sequence[str] | None, settings: Settings) -> list[str]:
     parts = list(DEFAULT_PARTS) if only is None else words(only)
     choices = [*PART_SETTINGS, *BINDING_SETS, "all"]
     if unknown := [part for part in parts or [""] if part not in choices]:
@@ -91,13 +92,18 @@ def _place(tokenizer: str) -> str:
 
 
 def _term_set(terms: Sequence[str] | str | Path, checkpoint: Checkpoint) -> PromptSet:
-    name = "terms"
+    """Each list gets a set of its own, so that trying another list replaces nothing."""
     if isinstance(terms, str | Path):
-        name, terms = f"terms-{Path(terms).stem}".replace("terms-terms", "terms"), read_terms(terms)
+        name, terms = f"terms-{Path(terms).stem}", read_terms(terms)
+    else:
+        name = f"terms-{digest(sorted(terms))[:6]}"
     tokenizer = load_tokenizer(checkpoint.tokenizer or checkpoint.folder or str(checkpoint.hub_id))
-    return from_terms(
-        terms, count_tokens=lambda text: len(tokenizer.encode(text, add_special_tokens=False).ids), name=name
-    )
+
+    def count_tokens(text: str) -> int:
+        """A leading space can be a token of its own, which is no part of the span."""
+        return sum(end > 1 for _, end in tokenizer.encode(text, add_special_tokens=False).offsets)
+
+    return from_terms(terms, count_tokens=count_tokens, name=name)
 
 
 def _first(prompts: PromptSet, limit: int | None) -> PromptSet:

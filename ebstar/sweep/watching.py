@@ -15,9 +15,9 @@ from ebstar.extract.settings import Settings
 from ebstar.formats import printable
 from ebstar.prompts import PromptSet, load_prompts
 from ebstar.store.warehouse import Warehouse, WarehouseLike, WriteError
-from ebstar.sweep.checkpoints import _step_in
+from ebstar.sweep.checkpoints import step_in
 from ebstar.sweep.jobs import Job, Options
-from ebstar.sweep.planning import _parts, plan
+from ebstar.sweep.planning import parts_named, plan
 from ebstar.sweep.running import run_jobs
 from ebstar.sweep.watch_files import Snapshot, snapshot, why_unfinished
 from ebstar.sweep.worker import require_torch
@@ -116,11 +116,11 @@ def _check_early(
         )
     if root.is_file() or (once and not root.is_dir()):
         raise InputError(f"{root} is not a folder. Name the one that holds the checkpoint-N folders.")
-    if _step_in(root) is not None:
+    if step_in(root) is not None:
         raise InputError(f"{root} is one checkpoint. Watch the folder that holds it, {root.parent}.")
     if report is not None and Path(report).expanduser().is_dir():
         raise InputError(f"{report} is a folder. Give --report a file, such as report.html.")
-    _parts(only, Settings.model_construct())
+    parts_named(only, Settings.model_construct())
     require_torch()
     if device is not None:
         from ebstar.extract.loading import choose_device
@@ -160,7 +160,7 @@ class _Follower:
 
     def ready(self) -> list[tuple[int, Path, Snapshot]]:
         """Whole checkpoints whose files are new to us. Oldest first, as the trainer deletes those first."""
-        found = ((_step_in(path), path) for path in self.root.glob("checkpoint-*") if path.is_dir())
+        found = ((step_in(path), path) for path in self.root.glob("checkpoint-*") if path.is_dir())
         folders = {step: path for step, path in found if step is not None}
         for step in self.watched.waiting.keys() - folders.keys():
             self._lose(step)

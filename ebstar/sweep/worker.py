@@ -5,6 +5,7 @@ import json
 import logging
 import threading
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -68,8 +69,10 @@ def fetch(job: Job) -> Fetched:
 def run(job: Job, fetched: Fetched) -> int:
     """Returns the number of parts that ran."""
     for task in job.tasks:
-        if changed := rescore_entries(job.warehouse, job.stored(task), task.prompts):
-            log.info("%s: the rubrics changed, and %d stored scores with them", job.checkpoint, changed)
+        # Forcing a run is how damaged files are mended, so they must not stop it.
+        with suppress(EbstarError) if job.options.force else nullcontext():
+            if changed := rescore_entries(job.warehouse, job.stored(task), task.prompts):
+                log.info("%s: the rubrics changed, and %d stored scores with them", job.checkpoint, changed)
     if not fetched.folders:
         log.info("%s: already done", job.checkpoint)
         return 0
@@ -96,6 +99,7 @@ def _load(job: Job, fetched: Fetched) -> "Engine":
     from ebstar.extract.engine import Engine
     from ebstar.extract.loading import load_model
 
+    files = [path for folder in fetched.folders for path in folder.glob("*.json")]
     model = load_model(
         str(job.checkpoint),
         *fetched.folders,
@@ -104,6 +108,9 @@ def _load(job: Job, fetched: Fetched) -> "Engine":
         bos=job.bos,
         trust_remote_code=options.trust_remote_code,
     )
+    # Transformers falls back on defaults for some missing files, which would change the results silently.
+    if not files or not all(path.exists() for path in files):
+        raise EbstarError(f"{fetched.folders[0]} was deleted while it was being read.")
     return Engine(model, options.batch_tokens)
 
 
@@ -145,7 +152,7 @@ def _run_task(job: Job, task: Task, engine: "Engine", source: Source) -> int:
         stored = {entry.identity for entry in job.stored(task)}
         if not needed <= stored:
             raise EbstarError(f"Another run replaced the rows of {checkpoint} meanwhile. Run one at a time.")
-        forced = task.wanted if job.options.force else ()
+        forced = ("prompts", *task.wanted) if job.options.force else ()
         yield from (new for new in units if new.run["identity"] not in stored or new.run["part"] in forced)
 
     pending = job.pending(task, (model.fingerprint, bos))
@@ -173,11 +180,13 @@ def _run_task(job: Job, task: Task, engine: "Engine", source: Source) -> int:
 def _stale_ablations(stored: list[Entry], results: Mapping[str, "Measured"]) -> list[Entry]:
     """A baseline redone elsewhere can differ at a near tie, and the stored deltas would then be wrong."""
 
-    def scores(frame: pl.DataFrame) -> set[tuple[Any, ...]]:
-        return set(frame.select("term", "prompt_id", "score").rows())
+    def scores(frame: pl.LazyFrame) -> set[tuple[Any, ...]] | None:
+        with suppress(pl.exceptions.PolarsError, OSError):
+            return set(frame.select("term", "prompt_id", "score").collect().rows())
+        return None
 
     changed = any(
-        scores(scan_entries([entry], "scores").collect()) != scores(results[entry.part].tables["scores"])
+        scores(scan_entries([entry], "scores")) != scores(results[entry.part].tables["scores"].lazy())
         for entry in stored
         if entry.part in results and entry.part in ("recognition", "generation")
     )

@@ -1,0 +1,68 @@
+"""The method written the plain way: eager Hugging Face, one prompt and one choice at a time.
+
+It shares no model code with ebstar. The tests hold the engine to it, and the benchmark times it.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import AutoModelForCausalLM, AutoTokenizer, GenerationConfig
+
+_PROJECTIONS = ("attention.dense", "attn.c_proj", "attn.o_proj", "attention.out_proj")
+
+
+class Plain:
+    def __init__(self, folder: Path, bos: bool) -> None:
+        options = {"dtype": torch.float32, "attn_implementation": "eager"}
+        self.network = AutoModelForCausalLM.from_pretrained(folder, **options).requires_grad_(False)
+        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        self.network.generation_config = GenerationConfig(eos_token_id=self.tokenizer.eos_token_id)
+        self.start = [self.tokenizer.bos_token_id] if bos else []
+
+    def tokens(self, text: str) -> list[int]:
+        return self.start + self.tokenizer(text, add_special_tokens=False)["input_ids"]
+
+    def patterns(self, text: str) -> np.ndarray:
+        """[layer, head, query, key]"""
+        output = self.network(torch.tensor([self.tokens(text)]), output_attentions=True)
+        return torch.cat(output.attentions).numpy()
+
+    @staticmethod
+    def bsi(patterns: np.ndarray, start: int, k: int) -> np.ndarray:
+        span = range(start, start + k)
+        return np.mean([patterns[:, :, i, j] for i in span for j in span if i > j], axis=0)
+
+    def log_prob(self, text: str, choice: str) -> float:
+        first, whole = len(self.tokens(text)), self.tokens(f"{text} {choice}")
+        log_probs = self.network(torch.tensor([whole])).logits[0].log_softmax(-1)
+        return float(np.mean([log_probs[at - 1, whole[at]].item() for at in range(first, len(whole))]))
+
+    def generate(self, text: str, max_tokens: int) -> str:
+        tokens = torch.tensor([self.tokens(text)])
+        written = self.network.generate(
+            tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=max_tokens
+        )
+        return self.tokenizer.decode(written[0, tokens.shape[1] :], skip_special_tokens=True).strip()
+
+    def projections(self) -> list[torch.nn.Module]:
+        return [module for name, module in self.network.named_modules() if name.endswith(_PROJECTIONS)]
+
+    @contextmanager
+    def ablated(self, heads: Sequence[tuple[int, int]], means: np.ndarray | None = None) -> Iterator[None]:
+        """Overwrite heads' outputs where they enter the output projection."""
+
+        def overwrite(layer: int, head: int, _: Any, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+            by_head = inputs[0].clone().unflatten(-1, (self.network.config.num_attention_heads, -1))
+            by_head[:, :, head] = 0 if means is None else torch.as_tensor(means[layer, head])
+            return by_head.flatten(-2)
+
+        with ExitStack() as stack:
+            for layer, head in heads:
+                hook = partial(overwrite, layer, head)
+                stack.enter_context(self.projections()[layer].register_forward_pre_hook(hook))
+            yield

@@ -1,0 +1,98 @@
+from collections import Counter
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from plain import Plain
+from scipy import stats
+
+from ebstar import EbstarError
+from ebstar.extract import packing
+from ebstar.extract.engine import Engine
+from ebstar.extract.loading import load_model
+from ebstar.extract.requests import Ablation, Generate, Score, fed_tokens
+
+texts = st.lists(st.integers(0, 3), min_size=1, max_size=12).map(tuple)
+requests = st.one_of(st.builds(Score, texts, texts), st.builds(Generate, texts, st.integers(1, 5)))
+SCORES = [Score(tuple(range(n, n + 9)), (7, 8, 9)) for n in range(1, 30)]
+
+
+@given(st.lists(requests, min_size=1, max_size=40, unique=True), st.integers(1, 200))
+def test_packed_tokens_see_exactly_their_own_text_at_its_own_positions(asked, budget):
+    batches = [packing.Batch(rows) for rows in packing.batches(asked, budget, budget)]
+    assert Counter(request for batch in batches for request in batch.paths) == Counter(asked)
+    for batch in batches:
+        for request, path in batch.paths.items():
+            assert tuple(batch.tokens.ravel()[path]) == fed_tokens(request)
+            assert batch.positions.ravel()[path].tolist() == list(range(len(path)))
+            for index, (row, column) in enumerate(zip(*np.divmod(path, batch.width), strict=True)):
+                assert set(np.flatnonzero(batch.visible[row, column])) == set(path[: index + 1] % batch.width)
+
+
+@given(st.lists(requests, min_size=1, max_size=40, unique=True), st.integers(1, 200))
+def test_the_layout_does_not_depend_on_the_order_of_requests(asked, budget):
+    assert list(packing.batches(asked, budget, budget)) == list(packing.batches(asked[::-1], budget, budget))
+
+
+def test_a_shared_prefix_is_laid_out_once():
+    [[row]] = packing.batches([Score((1, 2, 3), (choice, 9)) for choice in (4, 5, 6)], 100, 100)
+    assert len(row.nodes) == 3 + 3
+
+
+def test_batches_shrink_until_they_fit_in_memory(tiny, monkeypatch):
+    expected, forward = Engine(tiny).run(SCORES), tiny.forward
+
+    def cramped(limit):
+        def run(tokens, *arguments, **options):
+            if tokens.numel() > limit:
+                raise torch.OutOfMemoryError("CUDA out of memory")
+            return forward(tokens, *arguments, **options)
+
+        return run
+
+    monkeypatch.setattr(tiny, "forward", cramped(40))
+    assert Engine(tiny).run(SCORES) == pytest.approx(expected, abs=1e-5)
+    monkeypatch.setattr(tiny, "forward", cramped(4))
+    with pytest.raises(EbstarError, match="One prompt does not fit"):
+        Engine(tiny).run(SCORES)
+
+
+def test_layers_below_an_ablation_run_once_for_all_conditions(tiny):
+    calls = Counter()
+    hooks = [(f"blocks.{n}.attn.hook_pattern", lambda _, n=n: calls.update([n])) for n in range(3)]
+    with tiny.hooked(hooks):
+        Engine(tiny).run_ablated(SCORES, [Ablation(((n, head),)) for n in range(3) for head in range(4)])
+    assert calls == {0: 1 + 4, 1: 1 + 8, 2: 12}
+
+
+def test_samples_are_the_same_at_any_batch_size_and_differ_by_seed(tiny):
+    asked = [Generate((5, 6, n), 6, 0.7, seed) for n in range(4) for seed in range(5)]
+    together = Engine(tiny).run(asked)
+    assert together == Engine(tiny, 20).run(asked) == {r: Engine(tiny).run([r])[r] for r in asked}
+    assert len(set(together.values())) == len(asked)
+
+
+def test_samples_follow_the_tempered_distribution(tiny, tiny_model):
+    prompt, temperature, n = (5, 6, 7), 0.7, 4000
+    logits = Plain(tiny_model, bos=False).network(torch.tensor([prompt])).logits[0, -1]
+    expected = n * (logits.double() / temperature).softmax(-1).numpy()
+    samples = Engine(tiny).run(Generate(prompt, 1, temperature, seed) for seed in range(n)).values()
+    counts = np.bincount([(*tokens, 0)[0] for tokens in samples], minlength=len(expected))
+    common = expected > 10
+    pooled = [[*values[common], values[~common].sum()] for values in (counts, expected)]
+    assert common.sum() > 10
+    assert stats.chisquare(*pooled).pvalue > 0.01
+
+
+def test_generation_ends_at_an_end_of_text_token(tiny_model):
+    model, asked = load_model("tiny", tiny_model), [Generate((5, 6, n), 12) for n in range(20)]
+    model.stops = frozenset()
+    whole = Engine(model).run(asked)
+    model.stops = frozenset(whole[request][index] for index, request in enumerate(asked[:8]))
+    cut = {
+        r: t[: next((i for i, token in enumerate(t) if token in model.stops), None)] for r, t in whole.items()
+    }
+    assert Engine(model).run(asked) == cut
+    assert len(set(map(len, cut.values()))) > 3

@@ -1,0 +1,137 @@
+"""Sweeps over revisions, against a stand-in for the Hub."""
+
+import shutil
+import threading
+from functools import partial
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from ebstar import EbstarError, InputError, Warehouse
+from ebstar.sweep import extract, worker
+from ebstar.validation import validate
+
+
+@pytest.fixture
+def sweep(hub, tmp_path):
+    return partial(
+        extract, "lab/tiny", steps="all", prompts="pilot", only="binding", warehouse=tmp_path / "w"
+    )
+
+
+def steps_in(folder):
+    return sorted(set(Warehouse(folder).scan("binding").collect()["step"]))
+
+
+def weights_in(cache):
+    return [path for path in cache.glob("*/blobs/*") if path.stat().st_size > 100_000]
+
+
+def with_pytorch_file(source, folder):
+    shutil.copytree(source, folder)
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    return folder
+
+
+def test_one_weight_format_is_downloaded_and_nothing_on_a_second_run(hub, sweep, tmp_path):
+    hub.revisions["step0"] = with_pytorch_file(hub.revisions["step0"], tmp_path / "both")
+    hub.revisions["step20"] = with_pytorch_file(hub.revisions["step20"], tmp_path / "old")
+    (tmp_path / "old" / "model.safetensors").unlink()
+    assert sweep(delete_downloads=True).ran == 3
+    assert sweep().ran == 0
+    assert hub.served == [
+        ("step0", "model.safetensors"),
+        ("step20", "pytorch_model.bin"),
+        ("step100", "model.safetensors"),
+    ]
+    assert steps_in(tmp_path / "w") == [0, 20, 100]
+
+
+def test_the_next_checkpoint_downloads_while_this_one_runs(hub, sweep, monkeypatch):
+    asked, run, overlapped = threading.Event(), worker.run, []
+    hub.on_download = lambda revision: revision == "step20" and asked.set()
+    monkeypatch.setattr(
+        worker, "run", lambda *arguments: overlapped.append(asked.wait(20)) or run(*arguments)
+    )
+    sweep(steps=[0, 20])
+    assert overlapped == [True, True]
+
+
+def test_deleting_downloads_needs_room_for_two_and_spares_what_was_cached(hub, sweep, save_tiny, tmp_path):
+    hub.revisions |= {f"step{n}": save_tiny(tmp_path / str(n), seed=n) for n in (40, 60)}
+    sweep(steps="final", warehouse=tmp_path / "earlier")  # its weights are also those of step 100
+    before, on_disk = weights_in(hub.cache), []
+    hub.on_download = lambda revision: on_disk.append(len(weights_in(hub.cache)) - len(before) + 1)
+    assert not sweep(delete_downloads=True).failed
+    assert max(on_disk) == 2
+    assert weights_in(hub.cache) == before
+
+
+def test_a_download_that_breaks_off_is_named_and_the_rest_go_on(hub, sweep, stored_rows, tmp_path):
+    hub.broken = {"step20"}
+    assert list(sweep().failed) == ["lab/tiny step 20"]
+    assert steps_in(tmp_path / "w") == [0, 100]
+    assert validate(tmp_path / "w").ok
+    hub.broken = set()
+    assert sweep().ran == 1
+    sweep(warehouse=tmp_path / "undisturbed")
+    assert stored_rows(tmp_path / "w") == stored_rows(tmp_path / "undisturbed")
+
+
+def test_the_command_exits_with_1_and_names_failures_last(hub, cli, tmp_path):
+    hub.broken = {"step0"}
+    result = cli(
+        "extract",
+        "lab/tiny",
+        "--steps",
+        "0,20",
+        "--prompts",
+        "pilot",
+        "--only",
+        "binding",
+        "--warehouse",
+        tmp_path / "w",
+    )
+    assert result.returncode == 1
+    assert result.stderr.splitlines()[-2].startswith("lab/tiny step 0: Could not download")
+
+
+def test_revisions_with_the_same_weights_are_reported_in_either_format(hub, sweep, tmp_path):
+    hub.revisions["step20"] = with_pytorch_file(hub.revisions["step0"], tmp_path / "copy")
+    (tmp_path / "copy" / "model.safetensors").unlink()
+    assert sweep().identical == (("lab/tiny step 0", "lab/tiny step 20"),)
+
+
+def test_a_branch_that_moves_is_measured_again(hub, sweep, tmp_path):
+    sweep(steps="final")
+    hub.revisions["main"] = hub.revisions["step0"]
+    assert sweep(steps="final").ran == 1
+    assert Warehouse(tmp_path / "w").scan("runs").collect()["fingerprint"].n_unique() == 1
+
+
+def test_a_dry_run_shows_work_and_downloads_and_does_neither(hub, sweep, tmp_path):
+    sweep(steps=[20])
+    plan = sweep(dry_run=True, only="binding,recognition").plan
+    assert plan["step", "to_do", "done", "download_mb"].rows() == [
+        (0, "binding recognition", "", 1),
+        (20, "recognition", "binding", 0),
+        (100, "binding recognition", "", 1),
+    ]
+    assert (len(hub.served), steps_in(tmp_path / "w")) == (1, [20])
+
+
+def test_the_cache_serves_when_the_hub_is_down(hub, sweep, tmp_path):
+    sweep(steps="final")
+    hub.shutdown()
+    hub.server_close()
+    assert sweep(steps="final", only="recognition").ran == 1
+    with pytest.raises(EbstarError, match="Could not download lab/other"):
+        extract("lab/other", warehouse=tmp_path / "w")
+
+
+def test_an_unknown_repository_or_step_is_a_wrong_call(hub, sweep, tmp_path):
+    with pytest.raises(InputError, match="does not serve lab/absent"):
+        extract("lab/absent", warehouse=tmp_path / "w")
+    with pytest.raises(InputError, match=r"no step 7\. The nearest are 0, 20, 100"):
+        sweep(steps=[7])
