@@ -6,7 +6,6 @@ from functools import cache, partial
 from itertools import cycle, islice
 from typing import Any
 
-import numpy as np
 import pandas as pd
 import plotnine as p9
 import polars as pl
@@ -111,8 +110,7 @@ class Panels:
 
 
 def _thinned(most: int, steps: Sequence[int]) -> list[int]:
-    places = np.linspace(0, len(steps) - 1, min(most, len(steps))).round().astype(int)
-    return [steps[place] for place in places]
+    return list(steps)[:: math.ceil(len(steps) / most)]
 
 
 def _step_labels(steps: Sequence[int]) -> list[str]:
@@ -143,7 +141,7 @@ def _first(values: Palette, n: int) -> Palette:
     return values if isinstance(values, dict) else list(islice(cycle(values), n))
 
 
-def heat(name: str, high: float | None = 1) -> list:
+def heat(name: str, high: float) -> list:
     return [
         p9.scale_fill_cmap("viridis", name=name, limits=(0, high)),
         p9.theme(

@@ -63,9 +63,9 @@ def clip(text: str, width: int) -> str:
 
 
 def wrap(text: str, width: int) -> str:
-    """A label of a few lines. Its own line breaks are kept."""
-    parts = text.split("\n")[: _LINES + 1]
-    return "\n".join(line for part in parts for line in lines(clip(part, 2 * width), width))
+    """A label of a few lines. Its first line break is kept."""
+    parts = text.split("\n", 1)
+    return "\n".join(line for part in parts for line in lines(clip(part, _LINES * width), width))
 
 
 def lines(text: str, width: int, *, hyphens: bool = True) -> list[str]:

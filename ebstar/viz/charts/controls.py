@@ -1,5 +1,7 @@
 """What EB* can be taken to mean: real terms against controls, token counts and other spans."""
 
+from dataclasses import replace
+
 import plotnine as p9
 import polars as pl
 
@@ -18,7 +20,7 @@ from ebstar.viz.style import (
     reference,
     whole_numbers,
 )
-from ebstar.viz.wording import number, sizes, span
+from ebstar.viz.wording import listed, number, sizes, span
 
 _KEY = [*PAIR, "step"]
 _EXTRACT = "--prompts controls --only binding"
@@ -30,7 +32,12 @@ _UNIT = {"breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
 def _with_controls(scope: Scope, *quantities: str) -> Shown:
     rows = scope.totals("controls", *quantities).drop_nulls("estimate").filter(LAST_STEP)
     rows = scope.need(rows.filter((~_IS_REAL).any().over(PAIR)), "control phrases", _EXTRACT)
-    return scope.show(rows, every_set=True)
+    shown = scope.show(rows, every_set=True)
+    if len(lenders := shown.table["method"].str.extract("; real terms from (.*)").drop_nulls()):
+        return replace(
+            shown, origin=f"{shown.origin} A set without real terms borrows those of {listed(lenders)}."
+        )
+    return shown
 
 
 def _by_group(table: pl.DataFrame, groups: list[str], count: int, axis: str) -> tuple[p9.ggplot, float]:

@@ -8,7 +8,7 @@ from ebstar.stats.views.values import term_paths
 from ebstar.viz.chart import Chart
 from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
 from ebstar.viz.style import BLUE, RED, Panels, canvas, forest, frame, intervals, marks, reference
-from ebstar.viz.wording import count, estimate, number, sizes, span
+from ebstar.viz.wording import estimate, number, p_value, sizes, span
 
 _UNIT_SQUARE = {"limits": (0, 1), "breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
 _AXES = [
@@ -20,10 +20,13 @@ _FIRST_BEHAVIOUR = pl.col("group") == pl.col("group").first().over(PAIR)
 _MOST_ROWS = 24
 
 
-def significant(rows: pl.DataFrame) -> str:
+def _significant(rows: pl.DataFrame) -> str:
     tested = rows["p_value"].drop_nulls()
     if tested.is_empty():
-        return "there are too few terms or checkpoints for the calibrated test"
+        reasons = rows["reason"].drop_nulls()
+        return "the calibrated test cannot be run" + (f" ({reasons[0]})" if len(reasons) else "")
+    if len(tested) == 1:
+        return f"the calibrated test gives {p_value(tested[0])}"
     return f"the calibrated test gives p ≤ {ALPHA} in {(tested <= ALPHA).sum()} of {len(tested)}, unadjusted"
 
 
@@ -92,7 +95,7 @@ def phase_transition(scope: Scope) -> Chart:
     data = frame(table.with_columns(pl.col("series").replace(titles)), series=panels.characters)
     plot = (
         canvas(data, p9.aes("eb_star", "behaviour", color="window", shape="window"))
-        + p9.geom_point(size=1.4 if table.height > 100 * shown.count else 2.2, stroke=0, alpha=0.7)
+        + p9.geom_point(size=2.2 if grid else 1.4, stroke=0, alpha=0.7)
         + (p9.facet_grid("window", "series") if grid else panels.facets())
         + marks()
         + _AXES
@@ -102,7 +105,7 @@ def phase_transition(scope: Scope) -> Chart:
         f"{sizes(pooled)}."
     )
     early, late = (span(pooled.filter(group=name)["estimate"], "+.2f") for name in ("early", "late"))
-    fell = significant(shown.join(scope.totals("association", "rho_shift")))
+    fell = _significant(shown.join(scope.totals("association", "rho_shift")))
     finding = f"Pooled ρ is {early} early and {late} late. For a fall in ρ, {fell}."
     return Chart(plot, 4.4 if grid else panels.height + 0.3, table, shown, guide, finding)
 
@@ -113,7 +116,7 @@ def association(scope: Scope) -> Chart:
     rhos = scope.totals("association", "rho_terms", procedure="calibrated").join(
         shown.table, on=key, how="semi"
     )
-    texts = [f"ρ = {estimate(row | {'ci_low': None}, '+.2f')}" for row in rhos.iter_rows(named=True)]
+    texts = [f"ρ {estimate(row | {'ci_low': None}, '+.2f')}" for row in rhos.iter_rows(named=True)]
     tests = rhos.select(*key, "p_value", "n", rho="estimate", text=pl.Series(texts))
     table = shown.table.join(tests, on=key, how="left", maintain_order="left")
     panels = Panels(shown.count, height=1.85)
@@ -125,7 +128,7 @@ def association(scope: Scope) -> Chart:
         + _AXES
     )
     guide = f"A point is a term at the last checkpoint. Spearman ρ; p from permuting terms; {sizes(rhos)}."
-    finding = f"Between terms, ρ is {span(rhos['estimate'], '+.2f')}; {significant(rhos)}."
+    finding = f"Between terms, ρ is {span(rhos['estimate'], '+.2f')}; {_significant(rhos)}."
     return Chart(plot, panels.height, table.drop("text"), shown, guide, finding)
 
 
@@ -153,7 +156,7 @@ def lead_forest(scope: Scope) -> Chart:
         "The calibrated score drops step 0 and the curve that all terms share."
     )
     shares, leads = (table.filter(pl.col("model").is_in(scope.models), quantity=name) for name in titles)
-    finding = f"As published, EB* leads in {span(shares['estimate'], '.0%')} of terms; {significant(leads)}."
+    finding = f"As published, EB* leads in {span(shares['estimate'], '.0%')} of terms; {_significant(leads)}."
     return Chart(plot, height, shown.table, shown, guide, finding)
 
 
@@ -182,7 +185,7 @@ def decoupling_forest(scope: Scope) -> Chart:
     )
     finding = (
         f"{share} of terms decouple strictly, where chance gives {chance}; "
-        f"{significant(single.filter(quantity='decoupling'))}."
+        f"{_significant(single.filter(quantity='decoupling'))}."
     )
     return Chart(plot, height, shown.table, shown, guide, finding)
 
@@ -211,10 +214,7 @@ def _on_null(scope: Scope, analysis: str, name: str, axis: str) -> Chart:
         "the observed value, with its "
         f"one-sided p; {sizes(tests)}."
     )
-    finding = (
-        f"The observed value is {span(tests['estimate'], '+.2f')} in {count(tests.height, 'model')}; "
-        f"{significant(tests)}."
-    )
+    finding = f"The observed value is {span(tests['estimate'], '+.2f')}; {_significant(tests)}."
     return Chart(plot, panels.height, shown.table, shown, guide, finding)
 
 

@@ -22,7 +22,7 @@ def _maps(table: pl.DataFrame, panels: Panels, scales: str) -> p9.ggplot:
         + panels.facets(scales)
         + p9.scale_x_continuous(name="Head", breaks=whole_numbers, expand=(0, 0))
         + p9.scale_y_continuous(name="Layer", breaks=whole_numbers, expand=(0, 0))
-        + heat("Mean\nBSI")
+        + heat("Mean\nBSI", max(table["mean_bsi"]))
     )
 
 
@@ -100,7 +100,7 @@ def layer_migration(scope: Scope) -> Chart:
         + panels.facets("free")
         + step_axis(panels.columns + 1, padded=False)
         + p9.scale_y_continuous(name="Layer", breaks=whole_numbers, expand=(0, 0))
-        + heat("Mean\nEB")
+        + heat("Mean\nEB", max(table["eb"]))
     )
     guide = (
         f"EB is a layer's best head minus its mean. Dots mark the mean layer that gives EB*; {sizes(table)}."

@@ -14,9 +14,15 @@ _QUANTITY, _GROUP = pl.col("quantity"), pl.col("group")
 
 
 def _with_intervals(rows: pl.DataFrame) -> pl.DataFrame:
-    """The calibrated row, which has an interval, where it is defined; else the published one."""
-    ordered = rows.drop_nulls("estimate").with_row_index().sort(pl.col("procedure") != "calibrated", "index")
-    return ordered.unique([*_KEY, "group", "quantity"], keep="first").sort("index").drop("index")
+    """One row a quantity: the calibrated one, for its interval, unless its estimate is not the published one.
+
+    They differ where only some terms were released, or suspect prompts are left out.
+    """
+    key, value = [*_KEY, "group", "quantity"], pl.col("estimate")
+    calibrated = pl.col("procedure") == "calibrated"
+    agrees = ((value.max() - value.min()) < 1e-3).over(key)
+    ordered = rows.drop_nulls("estimate").with_row_index().sort(calibrated != agrees, "index")
+    return ordered.unique(key, keep="first").sort("index").drop("index")
 
 
 def _few_steps(table: pl.DataFrame) -> tuple[pl.DataFrame, str]:
@@ -120,7 +126,8 @@ def ablation_null(scope: Scope) -> Chart:
     plot = (
         canvas(data, p9.aes("delta", "y"))
         + reference(xintercept=0)
-        + p9.geom_jitter(width=0, height=0.16, random_state=0, color=GREY, size=1.5, stroke=0, alpha=0.7)
+        # plotnine takes a seed of 0 for none.
+        + p9.geom_jitter(width=0, height=0.16, random_state=1, color=GREY, size=1.5, stroke=0, alpha=0.7)
         + p9.geom_point(p9.aes(x="top_delta"), chosen, color=RED, shape="D", size=2.6, stroke=0)
         + p9.geom_text(p9.aes(x="top_delta", label="label"), chosen, nudge_y=0.33, size=6.5, color="#A02C00")
         + p9.facet_wrap("panel", nrow=1)

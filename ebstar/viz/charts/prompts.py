@@ -49,7 +49,7 @@ def prompt_robustness(scope: Scope) -> Chart:
             name="Prompt format", limits=sorted(data["format"].cat.categories), expand=(0, 0)
         )
         + p9.scale_y_discrete(name="Term (CV)", limits=list(data["row"].cat.categories)[::-1], expand=(0, 0))
-        + heat("EB*")
+        + heat("EB*", 1)
         + p9.theme(axis_text_x=p9.element_text(rotation=35, ha="right"))
     )
     if table.height <= _MOST_NUMBERS:
@@ -145,9 +145,10 @@ def case_study(scope: Scope) -> Chart:
     drawn = table.with_columns(series=title, kind=kind)
     plot, height = (_over_training if table["step"].n_unique() > 1 else _at_one_step)(drawn)
     last = table.filter(LAST_STEP).sort("eb_star", "prompt_id")
-    model = table["series"][0] + ", the term whose EB* varies most" * (scope.term is None and bool(variable))
+    why = ", the term whose EB* varies most" * (scope.term is None and bool(variable))
     guide = (
-        f"“{clip(term, 60)}” in {model}: {table['prompt_id'].n_unique()} of {count(len(prompts), 'prompt')}, "
+        f"“{clip(term, 60)}”{why} in {table['series'][0]}: "
+        f"{table['prompt_id'].n_unique()} of {count(len(prompts), 'prompt')}, "
         "each with the span that was measured "
         "and its k tokens. Grey marks the ceiling, (2/k)(1 − 1/H)."
     )
