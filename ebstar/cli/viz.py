@@ -1,5 +1,6 @@
 """Commands that draw figures and write the report. They need no model."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -39,7 +40,6 @@ def figures(
     """Draw the figures, each with its data as CSV, and print the files' paths."""
     from ebstar import viz
     from ebstar.formats import printable
-    from ebstar.viz.rendering import default_jobs
 
     if show_list:
         width = max(map(len, viz.FIGURES))
@@ -53,7 +53,7 @@ def figures(
         models=models,
         prompt_sets=prompt_sets,
         term=term,
-        jobs=jobs or default_jobs(),
+        jobs=_prepared(jobs),
     )
     for files in drawn["files"]:
         for path in files:
@@ -71,7 +71,13 @@ def report(
     """Write the claims, figures, tables and audit as one HTML file that opens offline, and print its path."""
     from ebstar import viz
     from ebstar.formats import printable
+
+    path = viz.report(warehouse, out=out, models=models, prompt_sets=prompt_sets, jobs=_prepared(jobs))
+    print(printable(str(path)))
+
+
+def _prepared(jobs: int | None) -> int:
     from ebstar.viz.rendering import default_jobs
 
-    path = viz.report(warehouse, out=out, models=models, prompt_sets=prompt_sets, jobs=jobs or default_jobs())
-    print(printable(str(path)))
+    gc.freeze()  # drawing makes much garbage, and each collection would walk through all that was imported
+    return jobs or default_jobs()

@@ -15,7 +15,7 @@ from ebstar.store.export import _replacing
 from ebstar.store.warehouse import WarehouseLike
 from ebstar.viz.catalogue import CATALOGUE, figure_name
 from ebstar.viz.chart import Chart
-from ebstar.viz.rendering import FORMATS, renderer
+from ebstar.viz.rendering import FORMATS, Renderer
 from ebstar.viz.scope import Scope
 
 log = logging.getLogger(__name__)
@@ -72,31 +72,25 @@ def figures(
     folder = Path(out).expanduser()
     if os.path.isfile(folder):  # noqa: PTH113 (it answers False for a name that is too long)
         raise InputError(f"{folder} is a file. Give --out a folder.")
-    index = []
-    with renderer(min(jobs, len(named or CATALOGUE))) as submit:
+    with Renderer(min(jobs, len(named or CATALOGUE)), kinds, _PRINT_DPI) as renderer:
         scope = Scope(warehouse, models, prompt_sets, term)
-        started = [
-            (
-                name,
-                chart,
-                None
-                if isinstance(chart, str)
-                else submit(chart.finished(CATALOGUE[name].title), kinds, _PRINT_DPI),
-            )
-            for name, chart in charts(scope, named or list(CATALOGUE))
-        ]
-        for name, chart, images in started:
-            row = {"name": name, "title": CATALOGUE[name].title}
-            if isinstance(chart, str):
-                index.append(row | {"files": [], "skipped": chart})
-                continue
-            contents = images.result() | {
-                "csv": render(chart.table.drop("series", strict=False), "csv").encode()
-            }
-            paths = {folder / f"{name}.{kind}": content for kind, content in contents.items()}
-            for path, content in paths.items():
-                write(path, content, scope)
-            index.append(row | {"finding": chart.finding, "files": list(map(str, paths))})
+        made = {}
+        for name, chart in charts(scope, named or list(CATALOGUE)):
+            made[name] = chart
+            if isinstance(chart, Chart):
+                renderer.add(name, chart.finished(CATALOGUE[name].title))
+        images = renderer.finish()
+    index = []
+    for name, chart in made.items():
+        row: dict[str, object] = {"name": name, "title": CATALOGUE[name].title}
+        if isinstance(chart, str):
+            index.append(row | {"files": [], "skipped": chart})
+            continue
+        contents = images[name] | {"csv": render(chart.table.drop("series", strict=False), "csv").encode()}
+        paths = {folder / f"{name}.{kind}": content for kind, content in contents.items()}
+        for path, content in paths.items():
+            write(path, content, scope)
+        index.append(row | {"finding": chart.finding, "files": list(map(str, paths))})
     table = pl.DataFrame(index, schema=_INDEX)
     skipped = table.drop_nulls("skipped").select("name", "skipped").rows()
     if named and skipped:

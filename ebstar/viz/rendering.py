@@ -1,16 +1,17 @@
 """Plots into the bytes of image files, the same on every run."""
 
+import gc
 import io
 import multiprocessing
 import os
 import signal
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
-from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import matplotlib as mpl
 import plotnine as p9
@@ -22,7 +23,6 @@ _UNDATED: dict[str, dict[str, Any]] = {"png": {}, "svg": {"Date": None}, "pdf": 
 _MOST_PROCESSES = 4
 
 Images = dict[str, bytes]
-Submit = Callable[[p9.ggplot, Sequence[str], int], "Future[Images]"]
 
 
 def render(plot: p9.ggplot, formats: Sequence[str], dpi: int) -> Images:
@@ -48,30 +48,46 @@ def default_jobs() -> int:
     return min(cores, _MOST_PROCESSES)
 
 
-@contextmanager
-def renderer(jobs: int) -> Iterator[Submit]:
-    """`render`, in `jobs` processes. They start at once, so as to be ready when the statistics are."""
-    if isinstance(jobs, bool) or not isinstance(jobs, int) or not 1 <= jobs <= 32:
-        raise InputError(f"jobs must be a whole number from 1 to 32, not {jobs!r}.")
-    if jobs == 1:
-        yield _at_once
-        return
-    # A fork would inherit polars' threads in mid-step.
-    pool = ProcessPoolExecutor(jobs, multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        for _ in range(jobs):
-            pool.submit(int)
-        yield lambda plot, formats, dpi: pool.submit(render, plot, formats, dpi)
-    except BrokenProcessPool:
-        raise EbstarError("A process that was drawing stopped. Run again with --jobs 1.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+class Renderer:
+    """Renders in this process and `jobs - 1` others, which begin while the statistics are still running."""
+
+    def __init__(self, jobs: int, formats: Sequence[str], dpi: int) -> None:
+        if isinstance(jobs, bool) or not isinstance(jobs, int) or not 1 <= jobs <= 32:
+            raise InputError(f"jobs must be a whole number from 1 to 32, not {jobs!r}.")
+        self._render = partial(render, formats=formats, dpi=dpi)
+        self._waiting: dict[str, tuple[p9.ggplot, Future[Images]]] = {}
+        self._pool = None
+        if jobs > 1:
+            # A fork would inherit polars' threads in mid-step.
+            self._pool = ProcessPoolExecutor(jobs - 1, multiprocessing.get_context("spawn"), _start_worker)
+            for _ in range(jobs - 1):
+                self._pool.submit(int)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if self._pool:
+            self._pool.shutdown(cancel_futures=True)
+        if isinstance(error, BrokenProcessPool):
+            raise EbstarError("A process that was drawing stopped. Run again with --jobs 1.") from None
+
+    def add(self, name: str, plot: p9.ggplot) -> None:
+        self._waiting[name] = plot, self._pool.submit(self._render, plot) if self._pool else Future()
+
+    def finish(self) -> dict[str, Images]:
+        """This process works from the end of the queue until it meets the others."""
+        own = {
+            name: self._render(plot) for name, (plot, job) in reversed(self._waiting.items()) if job.cancel()
+        }
+        return {name: own.get(name) or job.result() for name, (_, job) in self._waiting.items()}
 
 
 def _start_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to report
     threading.Thread(target=_end_with_parent, daemon=True).start()
     mpl.use("agg")
+    gc.freeze()  # or every collection walks through all that was imported
 
 
 def _end_with_parent() -> None:
@@ -79,9 +95,3 @@ def _end_with_parent() -> None:
     if parent := multiprocessing.parent_process():
         parent.join()
         os._exit(1)
-
-
-def _at_once(plot: p9.ggplot, formats: Sequence[str], dpi: int) -> "Future[Images]":
-    done: Future[Images] = Future()
-    done.set_result(render(plot, formats, dpi))
-    return done

@@ -141,17 +141,22 @@ class Scope:
     ) -> Shown:
         """The rows of `most` series at most: each model's largest prompt set, unless sets were named.
 
-        Pooled models are left out, but for `families` of seeds.
+        Synthetic and simulated models give way to real ones, unless models were named. Pooled models are
+        left out, but for `families` of seeds.
         """
         held = self.ranked.join(rows, on=PAIR, how="semi", maintain_order="left")
         ranked = held.join(rows.filter(only), on=PAIR, how="semi", maintain_order="left")
+        if not self.named_models and (real := ranked.filter(artificial=0)).height:
+            ranked = real
         if not (every_set or self.named_sets):
             ranked = ranked.unique("model", keep="first", maintain_order=True)
         chosen = ranked.head(most).sort("place").select(*PAIR, "source")
         left = held.join(chosen, on=PAIR, how="anti").sort("place")
         if families:
             pooled = pl.col("model").str.contains(r" \(\d+ seeds\)$") & ~pl.col("model").is_in(self.models)
-            seeds = rows.filter(pooled, pl.col("prompt_set").is_in(chosen["prompt_set"].to_list()))
+            seeds = rows.filter(pooled).join(
+                chosen, on=["prompt_set", "source"], how="semi", maintain_order="left"
+            )
             chosen = pl.concat([chosen, seeds.select(chosen.columns).unique(PAIR, maintain_order=True)])
         labelled = chosen.with_columns(series=_labels(chosen))
         table = labelled.join(rows.drop("source", strict=False), on=PAIR, maintain_order="left_right")

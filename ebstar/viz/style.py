@@ -51,8 +51,8 @@ def _theme() -> p9.theme:
         legend_key=p9.element_blank(),
         legend_text=p9.element_text(size=7.5),
         legend_box_spacing=0.005,
-        plot_title=p9.element_text(size=10.5, weight="bold", ha="left"),
-        plot_subtitle=p9.element_text(size=8, weight="bold", color="#A02C00", ha="left", ma="left"),
+        plot_title=p9.element_text(size=11, ha="left"),  # a bold face would double the fonts to embed
+        plot_subtitle=p9.element_text(size=9, color="#A02C00", ha="left", ma="left"),
         plot_caption=p9.element_text(size=7, color="#444444", ha="left", ma="left", linespacing=1.3),
         plot_title_position="plot",
         plot_caption_position="plot",
@@ -144,6 +144,8 @@ def _first(values: Palette, n: int) -> Palette:
 def heat(name: str, high: float) -> list:
     return [
         p9.scale_fill_cmap("viridis", name=name, limits=(0, high)),
+        # The default gradient is thousands of triangles in an SVG.
+        p9.guides(fill=p9.guide_colorbar(display="rectangles", nbin=64)),
         p9.theme(
             panel_grid_major=p9.element_blank(),
             legend_position="right",

@@ -128,6 +128,25 @@ def test_a_labelled_model_and_a_simulated_one_are_marked_apart(mixed):
     assert "(simulated)" in shown
 
 
+def test_simulated_models_give_way_to_real_ones_unless_named(simulated, rewritten, tmp_path):
+    real, other = Scope(simulated).models
+
+    def change(table):
+        if "source" not in table.columns:
+            return table
+        if table["step"][0] != 143000:
+            return None
+        return (
+            table.with_columns(source=pl.lit("extracted"), note=None) if table["model"][0] == real else table
+        )
+
+    plot = viz.figure("bsi-map", rewritten(simulated, tmp_path, change))
+    assert set(plot.data["model"]) == {real}
+    assert not plot.labels.subtitle
+    assert other in plot.labels.caption
+    assert "SIMULATED" in viz.figure("bsi-map", tmp_path, models=[real, other]).labels.subtitle
+
+
 def test_a_figure_can_be_added_to_and_saved_under_another_theme(mixed, tmp_path):
     plot = viz.figure("prompt_robustness", mixed) + p9.theme_minimal() + p9.labs(title="Mine")
     with mpl.rc_context({"svg.fonttype": "none"}):

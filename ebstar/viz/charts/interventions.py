@@ -56,6 +56,12 @@ def fewshot_gains(scope: Scope) -> Chart:
         drawn, "series", by="kind", lines=dict.fromkeys(list(titles.values())[2:], 0), width=26
     )
     plot += marks(colours=(GREY, *COLOURS), shapes=("X", *SHAPES))
+    # The two gains share one scale, or a small remainder would look as large as the whole.
+    both = plot.data[plot.data["quantity"].str.endswith("gain")]
+    ends = both[["estimate", "ci_low", "ci_high"]].stack().agg(["min", "max"]).to_frame("x")
+    plot += p9.geom_blank(
+        p9.aes("x"), both[["panel"]].drop_duplicates().merge(ends, "cross"), inherit_aes=False
+    )
     gains = table.filter(_GROUP.str.contains("^(definition|fixed)"), quantity="gain")
     guide = f"A gain is few-shot minus zero-shot. Lines are 95% intervals over terms; {sizes(gains)}.{note}"
     finding = f"A prefix changes the generation score by {span(gains['estimate'], '+.2f')}."

@@ -9,7 +9,7 @@ from ebstar.stats.tidy import PROCEDURES
 from ebstar.stats.views.claims import ALPHA, EVIDENCE, evidence
 from ebstar.viz.page.paper import CLAIMS, Claim
 from ebstar.viz.scope import PAIR, Scope
-from ebstar.viz.wording import count, estimate, listed, sizes, span
+from ebstar.viz.wording import count, estimate, listed, p_value, sizes, span
 
 _FEW_TERMS = 8
 
@@ -68,7 +68,9 @@ def _cell(name: str, rows: pl.DataFrame, spec: str) -> Cell:
     if defined.is_empty():
         return Cell("undefined")
     if defined.height == 1:
-        return Cell(estimate(defined.row(0, named=True), spec), name, sizes(defined))
+        row = defined.row(0, named=True)
+        test = "" if row["p_value"] is None else f"; {p_value(row['p_value'])}"
+        return Cell(estimate(row | {"p_value": None}, spec), name, sizes(defined) + test)
     detail = sizes(defined)
     if tests := defined["p_value"].count():
         clear = defined.filter(pl.col("p_value") <= ALPHA)["estimate"]

@@ -103,6 +103,7 @@ def audit_tables(scope: Scope) -> list[Table]:
         {
             "Topic": row["topic"],
             "Where": row["where"],
+            "Claim": row["id"],
             "Verdict": row["verdict"],
             "Printed": row["reported"],
             "Recomputed": row["recomputed"],
@@ -112,7 +113,13 @@ def audit_tables(scope: Scope) -> list[Table]:
         for row in found.filter(pl.int_range(pl.len()).over("topic") < _EXAMPLES).iter_rows(named=True)
     )
     unsupported = (
-        {"Where": row["where"], "Printed": row["reported"], "Verdict": row["verdict"], "Why": row["support"]}
+        {
+            "Claim": row["id"],
+            "Where": row["where"],
+            "Printed": row["reported"],
+            "Verdict": row["verdict"],
+            "Why": row["support"],
+        }
         for row in scope.audit.filter(~pl.col("supported")).iter_rows(named=True)
     )
     tables = [

@@ -22,7 +22,7 @@ from ebstar.viz.page import tables
 from ebstar.viz.page.claims import read_claim
 from ebstar.viz.page.paper import CLAIMS
 from ebstar.viz.page.terms import drill_down
-from ebstar.viz.rendering import renderer
+from ebstar.viz.rendering import Renderer
 from ebstar.viz.scope import Scope, warning
 from ebstar.viz.wording import count, listed
 
@@ -44,28 +44,30 @@ def report(
     path = Path(out).expanduser()
     if os.path.isdir(path):  # noqa: PTH112 (it answers False for a name that is too long)
         raise InputError(f"{path} is a folder. Give --out a file name, such as report.html.")
-    with renderer(jobs) as submit:
+    with Renderer(jobs, ["png"], _SCREEN_DPI) as renderer:
         scope = Scope(warehouse, models, prompt_sets)
-        started, skipped = [], defaultdict(list)
+        made, skipped = {}, defaultdict(list)
         for name, chart in charts(scope, list(CATALOGUE)):
             if isinstance(chart, str):
                 skipped[chart].append(CATALOGUE[name].title)
             else:
-                started.append((name, chart, submit(chart.finished(None), ["png"], _SCREEN_DPI)))
+                made[name] = chart
+                renderer.add(name, chart.finished(None))
         context = _text(scope)
-        sections = defaultdict(list)
-        for name, chart, images in started:
-            entry, png = CATALOGUE[name], images.result()["png"]
-            sections[entry.section].append(
-                {
-                    "name": name,
-                    "title": entry.title,
-                    "chart": chart,
-                    "size": struct.unpack(">II", png[16:24]),
-                    "image": base64.b64encode(png).decode(),
-                    "command": scope.command(f"figures {name}"),
-                }
-            )
+        images = renderer.finish()
+    sections = defaultdict(list)
+    for name, chart in made.items():
+        entry, png = CATALOGUE[name], images[name]["png"]
+        sections[entry.section].append(
+            {
+                "name": name,
+                "title": entry.title,
+                "chart": chart,
+                "size": struct.unpack(">II", png[16:24]),
+                "image": base64.b64encode(png).decode(),
+                "command": scope.command(f"figures {name}"),
+            }
+        )
     page = _template().render(
         context, audit_figures=sections.pop("Audit", []), sections=sections, skipped=skipped
     )
@@ -85,7 +87,7 @@ def _text(scope: Scope) -> dict[str, Any]:
     return {
         "version": __version__,
         "models": listed(scope.models, 8),
-        "contents": f"{count(len(scope.models), 'model')} and {count(n_sets, 'prompt set')}",
+        "contents": f"{count(n_sets, 'prompt set')} and {count(len(scope.models), 'model')}",
         "warnings": warning(scope.pairs).replace("† ", "").splitlines(),
         "command": scope.command,
         "claims": claims,
