@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 _PRINT_DPI = 300
 _INDEX = pl.Schema(
     {
-        "name": pl.String,
-        "title": pl.String,
-        "finding": pl.String,
-        "files": pl.List(pl.String),
-        "skipped": pl.String,
+        "name": pl.String(),
+        "title": pl.String(),
+        "finding": pl.String(),
+        "files": pl.List(pl.String()),
+        "skipped": pl.String(),
     }
 )
 

@@ -10,7 +10,7 @@ from ebstar.viz.scope import Shown
 from ebstar.viz.style import WIDTH, literal
 from ebstar.viz.wording import lines
 
-_CAPTION_CHARACTERS, _WARNING_CHARACTERS = 128, 98
+_CAPTION_CHARACTERS, _WARNING_CHARACTERS = 128, 92
 _LINE_INCHES = 0.135
 
 

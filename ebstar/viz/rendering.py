@@ -36,7 +36,10 @@ def render(plot: p9.ggplot, formats: Sequence[str], dpi: int) -> Images:
         figure = plot.draw()
         figure.get_layout_engine().execute(figure)  # type: ignore[union-attr]
         figure.set_layout_engine(None)
+        bars: list[Any] = figure.findobj(lambda artist: hasattr(artist, "_dpi_corrected"))
         for format in formats:
+            for bar in bars:
+                bar._dpi_corrected = False  # plotnine sizes a colour bar once, for the first resolution
             file = io.BytesIO()
             figure.savefig(file, format=format, dpi=dpi, metadata=_UNDATED[format])
             images[format] = file.getvalue()

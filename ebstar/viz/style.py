@@ -19,6 +19,7 @@ COLOURS = (BLUE, RED, GREEN, PURPLE, INK, GREY)
 SHAPES = ("o", "^", "s", "D", "v", "P")
 _FALLBACK_FONTS = ("Noto Sans CJK JP", "Hiragino Sans", "Microsoft YaHei", "Arial Unicode MS")
 _MOST_TICKS = 8
+HALVES: dict[str, Any] = {"breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
 
 Palette = Sequence[str] | dict[str, str]
 
@@ -109,11 +110,11 @@ class Panels:
         return step_axis(self.columns)
 
 
-def _thinned(most: int, steps: Sequence[int]) -> list[int]:
+def _thinned(most: int, steps: Sequence[Any]) -> list[Any]:
     return list(steps)[:: math.ceil(len(steps) / most)]
 
 
-def _step_labels(steps: Sequence[int]) -> list[str]:
+def _step_labels(steps: Sequence[Any]) -> list[str]:
     return [short_step(int(step)) for step in steps]
 
 
@@ -145,7 +146,7 @@ def heat(name: str, high: float) -> list:
     return [
         p9.scale_fill_cmap("viridis", name=name, limits=(0, high)),
         # The default gradient is thousands of triangles in an SVG.
-        p9.guides(fill=p9.guide_colorbar(display="rectangles", nbin=64)),
+        p9.guides(fill=p9.guide_colorbar(display="rectangles", nbin=40)),
         p9.theme(
             panel_grid_major=p9.element_blank(),
             legend_position="right",
@@ -157,7 +158,7 @@ def heat(name: str, high: float) -> list:
     ]
 
 
-def reference(**where: float) -> p9.geom_hline | p9.geom_vline:
+def reference(**where: Any) -> p9.geom_hline | p9.geom_vline:
     line = p9.geom_vline if "xintercept" in where else p9.geom_hline
     return line(**where, color=GREY, linetype="dashed", size=0.4)
 
@@ -191,7 +192,7 @@ def forest(
         {"panel": data["panel"].unique(), "x": [(lines or {}).get(name) for name in panels]}
     )
     mapping = p9.aes("estimate", "y", **({"color": by, "shape": by} if by else {}))
-    plain = {} if by else {"color": BLUE}
+    plain: dict[str, Any] = {} if by else {"color": BLUE}
     plot = (
         canvas(data, mapping)
         + p9.geom_vline(

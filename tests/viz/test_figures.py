@@ -1,4 +1,5 @@
 import csv
+import io
 from pathlib import Path
 
 import matplotlib as mpl
@@ -7,6 +8,7 @@ import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib.image import imread
 from matplotlib.text import Text
 
 from ebstar import InputError, MissingDataError, Warehouse, viz
@@ -176,6 +178,16 @@ def test_a_users_matplotlib_settings_do_not_change_the_files(scope):
     plain = render(CATALOGUE["lead-forest"].make(scope).finished("Title"), ["png"], 50)
     with mpl.rc_context({"savefig.bbox": "tight", "text.usetex": True, "font.weight": "bold"}):
         assert render(CATALOGUE["lead-forest"].make(scope).finished("Title"), ["png"], 50) == plain
+
+
+def test_a_colour_bar_keeps_its_size_at_any_resolution(scope):
+    def inches(dpi):
+        png = render(CATALOGUE["bsi-map"].make(scope).finished("Title"), ["png"], dpi)["png"]
+        margin = imread(io.BytesIO(png))[:, -dpi // 2 :, :3]
+        return (margin.max(axis=2) - margin.min(axis=2) > 0.15).any(axis=1).sum() / dpi
+
+    assert inches(60) == pytest.approx(inches(200), rel=0.1)
+    assert inches(60) > 0.5
 
 
 def test_the_case_study_takes_a_term_and_suggests_one_for_a_typo(simulated):

@@ -63,7 +63,9 @@ def term_paths(data: Selection) -> pl.DataFrame:
         columns = {
             "step": steps,
             "term": [term for term in path.terms for _ in path.steps],
-            "window": pl.Series([windows.get(s) if len(path.steps) > 1 else None for s in steps], dtype=str),
+            "window": pl.Series(
+                [windows.get(s) if len(path.steps) > 1 else None for s in steps], dtype=pl.String
+            ),
             "eb_star": path.binding[0].ravel(),
             "behaviour": scores[0].ravel(),
         }
@@ -78,8 +80,8 @@ def prompt_details(data: Selection, checkpoints: pl.DataFrame) -> pl.DataFrame:
     chosen = Selection(data.warehouse, [entry for entry in data.entries if entry.key[:3] in wanted])
     prompts = chosen.read("prompts", "task", "template", "choices", "answer_idx", "control_group")
     binding = chosen.read("binding", "span_text", "n_tokens", "eb_star", "ceiling", "reason", "flag")
-    scores = chosen.scan("scores", parts=["recognition", "generation"]).filter(condition="baseline")
-    scores = scores.select(*PROMPT, "score", "predicted_idx", "text", score_reason="reason").collect()
+    baseline = chosen.scan("scores", parts=["recognition", "generation"]).filter(condition="baseline")
+    scores = baseline.select(*PROMPT, "score", "predicted_idx", "text", score_reason="reason").collect()
     rows = prompts.join(binding, on=PROMPT, how="left").join(scores, on=PROMPT, how="left")
     return rows.with_columns(
         chosen=pl.col("choices").list.get(pl.col("predicted_idx"), null_on_oob=True),

@@ -11,6 +11,7 @@ from ebstar.viz.scope import LAST_STEP, PAIR, Scope, Shown, with_steps
 from ebstar.viz.style import (
     BLUE,
     GREY,
+    HALVES,
     RED,
     Panels,
     canvas,
@@ -26,7 +27,6 @@ _KEY = [*PAIR, "step"]
 _EXTRACT = "--prompts controls --only binding"
 _MOST_GROUPS = 16
 _IS_REAL = pl.col("group") == "real"
-_UNIT = {"breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
 
 
 def _with_controls(scope: Scope, *quantities: str) -> Shown:
@@ -79,7 +79,7 @@ def discriminant_validity(scope: Scope) -> Chart:
             colours=dict(zip(kinds, (BLUE, RED, GREY), strict=True)),
             shapes=dict(zip(kinds, "o^s", strict=True)),
         ),
-        p9.scale_x_continuous(**_UNIT),
+        p9.scale_x_continuous(**HALVES),
         p9.coord_cartesian(xlim=(0, 1)),
     ]
     guide = (
@@ -168,8 +168,8 @@ def other_spans(scope: Scope) -> Chart:
         + p9.geom_abline(color=GREY, linetype="dashed", size=0.4)
         + p9.geom_point(size=2.5, stroke=0, alpha=0.7, color=BLUE)
         + panels.facets()
-        + p9.scale_x_continuous(name="Mean EB* of other spans of the same length", limits=(0, 1), **_UNIT)
-        + p9.scale_y_continuous(name="EB* of the term", limits=(0, 1), **_UNIT)
+        + p9.scale_x_continuous(name="Mean EB* of other spans of the same length", limits=(0, 1), **HALVES)
+        + p9.scale_y_continuous(name="EB* of the term", limits=(0, 1), **HALVES)
     )
     guide = (
         "A point is a term. "

@@ -7,13 +7,12 @@ from ebstar.stats.views.claims import ALPHA
 from ebstar.stats.views.values import term_paths
 from ebstar.viz.chart import Chart
 from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
-from ebstar.viz.style import BLUE, RED, Panels, canvas, forest, frame, intervals, marks, reference
+from ebstar.viz.style import BLUE, HALVES, RED, Panels, canvas, forest, frame, intervals, marks, reference
 from ebstar.viz.wording import estimate, number, p_value, sizes, span
 
-_UNIT_SQUARE = {"limits": (0, 1), "breaks": (0, 0.5, 1), "labels": ("0", "0.5", "1")}
-_AXES = [
-    p9.scale_x_continuous(name="EB*", **_UNIT_SQUARE),
-    p9.scale_y_continuous(name="Behaviour", **_UNIT_SQUARE),
+_AXES: list = [
+    p9.scale_x_continuous(name="EB*", limits=(0, 1), **HALVES),
+    p9.scale_y_continuous(name="Behaviour", limits=(0, 1), **HALVES),
 ]
 # The authors' per-term files weigh every prompt alike, and that definition comes first.
 _FIRST_BEHAVIOUR = pl.col("group") == pl.col("group").first().over(PAIR)

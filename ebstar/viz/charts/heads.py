@@ -11,13 +11,14 @@ from ebstar.viz.style import Panels, canvas, frame, heat, step_axis, whole_numbe
 from ebstar.viz.wording import count, listed, number, sizes, span, step_name
 
 _MOST_MAPS = 8
+_NO_SEAM = p9.after_scale("fill")  # viewers of SVG show a hairline between tiles without an edge
 
 
 def _maps(table: pl.DataFrame, panels: Panels, scales: str) -> p9.ggplot:
     data = frame(table, series=int(0.85 * panels.characters))
     return (
         canvas(data, p9.aes("head", "layer"))
-        + p9.geom_tile(p9.aes(fill="mean_bsi"), width=1, height=1)
+        + p9.geom_tile(p9.aes(fill="mean_bsi", color=_NO_SEAM), width=1, height=1, size=0.4)
         + p9.geom_point(data=data[data["rank"] <= TOP], fill="white", color="black", size=1.7, stroke=0.3)
         + panels.facets(scales)
         + p9.scale_x_continuous(name="Head", breaks=whole_numbers, expand=(0, 0))
@@ -95,7 +96,7 @@ def layer_migration(scope: Scope) -> Chart:
     means = data.drop_duplicates(["series", "step"])
     plot = (
         canvas(data, p9.aes("checkpoint", "layer"))
-        + p9.geom_tile(p9.aes(fill="eb"), width=1, height=1)
+        + p9.geom_tile(p9.aes(fill="eb", color=_NO_SEAM), width=1, height=1, size=0.4)
         + p9.geom_point(p9.aes(y="mean_best_layer"), means, fill="white", color="black", size=1.7, stroke=0.3)
         + panels.facets("free")
         + step_axis(panels.columns + 1, padded=False)

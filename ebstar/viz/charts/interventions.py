@@ -1,5 +1,8 @@
 """What a few-shot prefix adds (C3), and what removing heads takes away (C5)."""
 
+from typing import cast
+
+import pandas as pd
 import plotnine as p9
 import polars as pl
 
@@ -57,7 +60,7 @@ def fewshot_gains(scope: Scope) -> Chart:
     )
     plot += marks(colours=(GREY, *COLOURS), shapes=("X", *SHAPES))
     # The two gains share one scale, or a small remainder would look as large as the whole.
-    both = plot.data[plot.data["quantity"].str.endswith("gain")]
+    both = cast(pd.DataFrame, plot.data).loc[lambda data: data["quantity"].str.endswith("gain")]
     ends = both[["estimate", "ci_low", "ci_high"]].stack().agg(["min", "max"]).to_frame("x")
     plot += p9.geom_blank(
         p9.aes("x"), both[["panel"]].drop_duplicates().merge(ends, "cross"), inherit_aes=False

@@ -11,7 +11,7 @@ from ebstar.stats.analyses.robustness import STABLE_CV
 from ebstar.stats.views.values import prompt_values
 from ebstar.viz.chart import Chart
 from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
-from ebstar.viz.style import BLUE, GREY, INK, RED, Panels, canvas, frame, heat, intervals, marks
+from ebstar.viz.style import BLUE, GREY, HALVES, INK, RED, Panels, canvas, frame, heat, intervals, marks
 from ebstar.viz.wording import clip, count, listed, number, sizes, span, step_name
 
 _MOST_TERMS, _MOST_FORMATS, _MOST_PROMPTS, _MOST_NUMBERS = 60, 16, 12, 150
@@ -101,7 +101,7 @@ def format_diversity(scope: Scope) -> Chart:
         + intervals(centres, p9.geom_linerange, p9.aes(ymin="ci_low", ymax="ci_high"), color=INK, size=0.4)
         + p9.geom_point(p9.aes(y="mean"), centres, color=INK, shape="D", size=1.5, stroke=0)
         + p9.scale_x_discrete(name="", limits=sorted(data["format"].cat.categories, reverse=True))
-        + p9.scale_y_continuous(name="EB*", breaks=(0, 0.5, 1), labels=("0", "0.5", "1"))
+        + p9.scale_y_continuous(name="EB*", **HALVES)
         + p9.coord_flip(ylim=(0, 1))
         + panels.facets()
     )
