@@ -17,9 +17,11 @@ _PROJECTIONS = ("attention.dense", "attn.c_proj", "attn.o_proj", "attention.out_
 
 
 class Plain:
-    def __init__(self, folder: Path, bos: bool) -> None:
+    def __init__(self, folder: Path, bos: bool, device: torch.device | str = "cpu") -> None:
         options = {"dtype": torch.float32, "attn_implementation": "eager"}
-        self.network = AutoModelForCausalLM.from_pretrained(folder, **options).requires_grad_(False)
+        self.network = (
+            AutoModelForCausalLM.from_pretrained(folder, **options).requires_grad_(False).to(device)
+        )
         self.tokenizer = AutoTokenizer.from_pretrained(folder)
         self.network.generation_config = GenerationConfig(eos_token_id=self.tokenizer.eos_token_id)
         self.start = [self.tokenizer.bos_token_id] if bos else []
@@ -27,10 +29,13 @@ class Plain:
     def tokens(self, text: str) -> list[int]:
         return self.start + self.tokenizer(text, add_special_tokens=False)["input_ids"]
 
+    def _tensor(self, tokens: list[int]) -> torch.Tensor:
+        return torch.tensor([tokens], device=self.network.device)
+
     def patterns(self, text: str) -> np.ndarray:
         """[layer, head, query, key]"""
-        output = self.network(torch.tensor([self.tokens(text)]), output_attentions=True)
-        return torch.cat(output.attentions).numpy()
+        output = self.network(self._tensor(self.tokens(text)), output_attentions=True)
+        return torch.cat(output.attentions).cpu().numpy()
 
     @staticmethod
     def bsi(patterns: np.ndarray, start: int, k: int) -> np.ndarray:
@@ -39,11 +44,11 @@ class Plain:
 
     def log_prob(self, text: str, choice: str) -> float:
         first, whole = len(self.tokens(text)), self.tokens(f"{text} {choice}")
-        log_probs = self.network(torch.tensor([whole])).logits[0].log_softmax(-1)
+        log_probs = self.network(self._tensor(whole)).logits[0].log_softmax(-1)
         return float(np.mean([log_probs[at - 1, whole[at]].item() for at in range(first, len(whole))]))
 
     def generate(self, text: str, max_tokens: int) -> str:
-        tokens = torch.tensor([self.tokens(text)])
+        tokens = self._tensor(self.tokens(text))
         written = self.network.generate(
             tokens, attention_mask=torch.ones_like(tokens), max_new_tokens=max_tokens
         )

@@ -16,6 +16,8 @@ __all__ = ["EbstarError", "InputError", "MissingDataError", "Warehouse"]
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 os.environ["GX_ANALYTICS_ENABLED"] = "false"
 os.environ["DISABLE_SAFETENSORS_CONVERSION"] = "1"
+# Huge pages for torch's large tensors, which it decides on at its first allocation.
+os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def __getattr__(name: str) -> Any:

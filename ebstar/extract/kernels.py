@@ -1,32 +1,39 @@
-"""Faster float32 kernels for the CPU. They change results by rounding only."""
+"""Faster kernels for what the profile shows to be slow. They change results by rounding only."""
 
+import ctypes
+import platform
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
-# torch's default (MKL) repacks the weights in every call, which pays only when there are more rows than this.
 _FEW_ROWS = 320
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
-    onednn = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkl.is_available()
+    x86 = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkl.is_available()
+    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+        # Reuse freed activations. By default they go back to the system, and each page then faults again.
+        for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
+            ctypes.CDLL(None).mallopt(option, 2**29)
     for module in bridge.original_model.modules():
         if "use_native_layernorm_autograd" in vars(module):
             module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
         elif type(module).__name__ == "NewGELUActivation":
-            vars(module)["forward"] = partial(torch.nn.functional.gelu, approximate="tanh")
-        elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.numel():
-            weight = module.weight.T if type(module) is Conv1D else module.weight
-            if not weight.is_contiguous():
-                weight = weight.contiguous()
-                module.weight.data = weight.T if type(module) is Conv1D else weight
+            vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
+        elif x86 and type(module) in (torch.nn.Linear, Conv1D):
+            transposed = type(module) is Conv1D
+            weight = (module.weight.T if transposed else module.weight).contiguous()
+            module.weight.data = weight.T if transposed else weight
             vars(module)["forward"] = partial(_linear, weight, module.bias)
 
 
 def _linear(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
+    """MKL, the default, repacks the weights in every call. For a generation step oneDNN is a third faster."""
     if 1 < x.shape[:-1].numel() <= _FEW_ROWS:
         return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    return torch.nn.functional.linear(x, weight, bias)
+    return functional.linear(x, weight, bias)

@@ -13,6 +13,7 @@ from torch import Tensor
 Hooks = list[tuple[str, Callable[[Tensor], Tensor | None]]]
 # With the libraries' own 0.7 GB, this keeps a CPU run within the weights plus 1.5 GB.
 _WORKING_BYTES = 450e6
+_PLAIN_MLPS = ("MLPBridge", "GatedMLPBridge")
 
 
 @dataclass
@@ -99,7 +100,7 @@ class Model:
         if visible is not None:
             mask = torch.zeros(visible.shape, dtype=self.dtype, device=self.device)
             mask = mask.masked_fill_(~visible, torch.finfo(self.dtype).min)[:, None]
-        with self.hooked([] if needed is None else self._only(needed, tokens.shape)):
+        with self.hooked([] if needed is None else self._shortcuts(tokens, needed)):
             output = self.bridge.original_model(
                 input_ids=tokens,
                 attention_mask=mask,
@@ -110,16 +111,28 @@ class Model:
             )
         return output.logits.flatten(0, 1)
 
-    def _only(self, needed: Tensor, grid: torch.Size) -> Hooks:
-        """No attention follows the last MLP, so it and the unembedding can leave out every other node."""
+    def _shortcuts(self, tokens: Tensor, needed: Tensor) -> Hooks:
+        """Hooks that spare a layer the nodes whose output is not needed, or is another node's."""
+        cfg, grid = self.bridge.cfg, tokens.shape
 
-        def select(x: Tensor) -> Tensor:
-            return x.flatten(0, 1)[needed][None]
+        def only(name: str, nodes: Tensor, source: Tensor) -> Hooks:
+            return [
+                (f"{name}.hook_in", lambda x: x.flatten(0, 1)[nodes][None]),
+                (f"{name}.hook_out", lambda y: y[0, source].unflatten(0, grid)),
+            ]
 
-        def spread(x: Tensor) -> Tensor:
-            return x.new_zeros(grid.numel(), x.shape[-1]).index_copy_(0, needed, x[0]).unflatten(0, grid)
-
-        mlp, name = getattr(self.blocks[-1], "mlp", None), f"blocks.{self.n_layers - 1}.mlp"
-        plain = type(mlp).__name__ in ("MLPBridge", "GatedMLPBridge") and self.packed_length
-        around = [(f"{name}.hook_in", select), (f"{name}.hook_out", spread)] if plain else []
-        return [*around, ("unembed.hook_in", select)]
+        hooks = only("unembed", needed, needed)[:1]
+        if not self.packed_length or type(getattr(self.blocks[-1], "mlp", None)).__name__ not in _PLAIN_MLPS:
+            return hooks
+        # No attention follows the last MLP, so its output at other nodes is never read.
+        if len(needed):
+            source = needed.new_zeros(tokens.numel()).index_put_((needed,), self.tensor(range(len(needed))))
+            hooks += only(f"blocks.{self.n_layers - 1}.mlp", needed, source)
+        # With rotary positions, what the first layer projects depends on the token alone.
+        if cfg.positional_embedding_type == "rotary" and self.n_layers > 1 and self.device.type == "cpu":
+            _, first, source = map(
+                self.tensor, np.unique(tokens.ravel(), return_index=True, return_inverse=True)
+            )
+            for name in ("attn.q", "attn.k", "attn.v", *(["mlp"] if cfg.parallel_attn_mlp else [])):
+                hooks += only(f"blocks.0.{name}", first, source)
+        return hooks

@@ -90,7 +90,7 @@ def _fill_rows(groups: Iterable[list[Request]], width: int) -> list[Row]:
         while waiting and row.add(waiting[0], width):
             waiting.popleft()
         for group in list(islice(waiting, 1, _LOOKAHEAD)):
-            if row.add(group, width):
+            if len(row.nodes) < width - 2 and row.add(group, width):
                 waiting.remove(group)
         rows.append(row)
     return rows

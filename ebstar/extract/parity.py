@@ -9,8 +9,8 @@ from ebstar.extract.engine import Engine
 from ebstar.extract.model import Model
 from ebstar.extract.requests import Ablation, Bind, Generate, Outputs, Score
 
-# Two texts that share a prefix and so branch inside one row. The second is shorter, and so padded.
-_TEXTS = ((3, 14, 15, 9, 26, 5, 35, 8), (3, 14, 27, 18, 28, 1))
+# Two texts that share a prefix and so branch inside one row. Tokens recur at other positions.
+_TEXTS = ((3, 14, 15, 3, 26, 15, 35, 8), (3, 14, 27, 18, 28, 1))
 
 
 class PlainAnswers:

@@ -1,0 +1,72 @@
+# Each target creates .venv and installs what it needs, and only that.
+PYTHON ?= python3
+VENV ?= .venv
+MODEL ?= pythia-160m-deduped
+BIN := $(VENV)/bin
+EBSTAR := $(BIN)/ebstar
+
+# Settings reach commands through the environment, so a path with spaces or quotes stays one word.
+export MODEL STEPS PROMPTS ONLY CLAIMS
+ifdef WAREHOUSE
+export EBSTAR_WAREHOUSE := $(WAREHOUSE)
+endif
+
+.DEFAULT_GOAL := main
+.PHONY: main extract validate stats figures report audit test lint bench shipped help
+
+main: $(VENV)/.extract ## extract Pythia-160M on the pilot set, validate, print statistics, write a report
+	$(EBSTAR) extract "$$MODEL" --prompts pilot --only binding,recognition,generation
+	$(EBSTAR) validate
+	$(EBSTAR) stats summary --prompts pilot
+	$(EBSTAR) report --prompts pilot
+
+extract: $(VENV)/.extract ## every table for one model: MODEL=pythia-1b [STEPS=paper] [PROMPTS=...] [ONLY=...]
+	$(EBSTAR) extract "$$MODEL" $${STEPS:+--steps "$$STEPS"} $${PROMPTS:+--prompts "$$PROMPTS"} $${ONLY:+--only "$$ONLY"}
+
+validate: $(VENV)/.base ## check the warehouse; every target takes WAREHOUSE=DIR
+	$(EBSTAR) validate
+
+stats: $(VENV)/.base ## every analysis that has data
+	$(EBSTAR) stats
+
+figures: $(VENV)/.base ## every figure that has data, into out/figures
+	$(EBSTAR) figures
+
+report: $(VENV)/.base ## one HTML file, out/report.html
+	$(EBSTAR) report
+
+audit: $(VENV)/.base ## the paper's printed numbers, or CLAIMS=FILE, against recomputed ones
+	$(EBSTAR) audit --exit-zero $${CLAIMS:+"$$CLAIMS"}
+
+test: $(VENV)/.dev ## the tests
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+lint: $(VENV)/.dev ## ruff, mypy and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: $(VENV)/.bench ## time the engine beside its floor, a plain loop and lm-eval [PROMPTS=...] [MODEL=...]
+	$(BIN)/python benchmarks/engine.py --model "$$MODEL" $${PROMPTS:+"$$PROMPTS"}
+
+shipped: $(VENV)/.extract ## regenerate data/warehouse/shipped and the findings page; resumes
+	test -d runs/synthetic-neox/checkpoint-2400 || { rm -rf runs/synthetic-neox && \
+		OMP_NUM_THREADS=1 $(BIN)/python examples/lifecycle/train.py runs/synthetic-neox; }
+	$(EBSTAR) study data/shipped.yaml --warehouse data/warehouse/shipped
+	rm -rf data/warehouse/shipped/superseded
+	$(BIN)/python docs/findings.py --warehouse data/warehouse/shipped
+
+help: ## this list
+	@sed -n 's/^\([a-z]*\):.*## /make \1|/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: TARGET = .
+$(VENV)/.extract: TARGET = .[extract]
+$(VENV)/.dev: TARGET = .[extract,cluster,dev]
+$(VENV)/.bench: TARGET = .[extract,bench]
+$(addprefix $(VENV)/.,base extract dev bench): pyproject.toml constraints.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '$(TARGET)'
+	@touch $@

@@ -1,0 +1,16 @@
+# What data/warehouse/shipped holds. `make shipped` trains the synthetic model and runs this study.
+- models: &public [pythia-70m, pythia-160m-deduped, gpt2, smollm2-135m-instruct, pythia-410m-deduped]
+  only: [binding, recognition, generation, fewshot, masking, ablation, controls, perturbations]
+  ablate_on: recognition
+- {models: *public, prompts: [programming, medical], only: [binding]}
+# With 19 sets, the top heads' rank among them can reach p = 0.05.
+- {models: *public, only: [heldout], ablate_on: recognition, random_sets: 19}
+
+- &synthetic
+  models: ../runs/synthetic-neox
+  note: trained on a synthetic corpus
+  steps: all
+  prompts: ../runs/synthetic-neox/synthetic.jsonl
+  only: [binding, recognition, generation]
+- {<<: *synthetic, prompts: ../runs/synthetic-neox/synthetic-controls.jsonl, only: [binding]}
+- {<<: *synthetic, steps: final, only: [ablation, matched], ablate_on: recognition, random_sets: 40}
