@@ -132,9 +132,10 @@ def audit(scope: Scope) -> Chart:
         "checks. Checks of one topic often share a cause. An unchecked number needs data that is not here."
     )
     totals = ", ".join(f"{topics[verdict].sum():,} {verdict}" for verdict in VERDICTS)
-    flagged = topics.filter(pl.sum_horizontal(FINDINGS) > 0).height
+    found = [n for n in topics.select(pl.sum_horizontal(FINDINGS)).to_series() if n]
     finding = (
         f"Of {count(scope.audit.height, 'check')}: {totals}. "
-        f"The findings fall in {flagged} of {topics.height} topics."
+        f"The findings fall in {len(found)} of {topics.height} topics, the largest of which holds "
+        f"{max(found, default=0)}."
     )
     return Chart(plot, 0.9 + 0.15 * topics.height, topics, Shown(topics, "", ""), guide, finding)
