@@ -60,9 +60,9 @@ def load_model(
         plain = PlainAnswers(network.to(where))
         bridge = _bridge(folder, network, tokenizer, trust_remote_code)
         speed_up(bridge, where, precision)
-    except torch.OutOfMemoryError as error:
-        raise EbstarError(f"{name} does not fit in the memory of {where}. Use another --device.") from error
     except Exception as error:  # TransformerLens has no error type for an architecture that it cannot wrap
+        if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):  # MPS has none either
+            raise EbstarError(f"{name} does not fit in {where} memory. Use another --device.") from error
         raise InputError(f"{name} ({config.model_type}) is not supported: {_first_line(error)}") from error
     model = Model(
         bridge,
@@ -81,6 +81,8 @@ def load_model(
                 "the attention patterns and logits that Hugging Face gives."
             )
         log.warning("%s cannot be packed exactly, so its prompts run one at a time, which is slower.", name)
+    # Batches are sized by the GPU's free memory, which leaves out what torch kept of the last checkpoint.
+    torch.cuda.empty_cache()
     return model
 
 
@@ -89,18 +91,19 @@ def _read(
 ) -> tuple[Any, Any]:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    options = {"trust_remote_code": trust}
+    options, reading = {"trust_remote_code": trust}, f"{name} from {folder}"
     try:
         # Memory-mapping would keep the stored weights resident beside their float32 copies.
         with patch("transformers.modeling_utils.safe_open", _open_unmapped):
             network, report = transformers.AutoModelForCausalLM.from_pretrained(
                 folder, dtype=dtype, attn_implementation="eager", output_loading_info=True, **options
             )
+        reading = f"a tokenizer for {name} from {tokenizer_folder} (--tokenizer names another)"
         tokenizer = transformers.AutoTokenizer.from_pretrained(tokenizer_folder, **options)
     except Exception as error:  # each file format raises its own type
         if "trust_remote_code" in str(error):
             raise InputError(f"{name} needs its own code. Read it, then pass --trust-remote-code.") from error
-        raise InputError(f"Could not load {name} from {folder}: {_first_line(error)}") from error
+        raise InputError(f"Could not load {reading}: {_first_line(error)}") from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {missing[0]}.")
     if not tokenizer.is_fast or not tokenizer("a", add_special_tokens=False)["input_ids"]:

@@ -8,7 +8,7 @@ from typing import Any
 from ebstar.extract.model import Model
 from ebstar.extract.requests import Generate, Request, Score
 from ebstar.prompts import Prompt, Term
-from ebstar.prompts.matching import find_term
+from ebstar.prompts.matching import occurrences
 from ebstar.prompts.rubric import copy_rate, novel_score, score_text
 
 MASK = "X"
@@ -101,8 +101,10 @@ def rotated(prompt: Prompt, shift: int) -> str:
 
 def masked(prompt: Prompt, term: Term) -> str | None:
     """The template with every mention of the term replaced, or None if there is none."""
-    pieces, rest = [], prompt
-    while found := find_term(rest, term):
-        pieces.append(rest.template[: found[0]])
-        rest = rest.model_copy(update={"template": rest.template[found[1] :], "span": None})
-    return MASK.join([*pieces, rest.template]) if pieces else None
+    text, pieces, position = prompt.template, [], 0
+    mentions = [*occurrences(text, term), *([prompt.span] if prompt.span else [])]
+    for start, end in sorted(mentions, key=lambda span: (span[0], -span[1])):
+        if start >= position:
+            pieces.append(text[position:start])
+            position = end
+    return MASK.join([*pieces, text[position:]]) if pieces else None

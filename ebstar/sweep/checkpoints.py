@@ -43,7 +43,9 @@ def find_checkpoints(
     folder, known = Path(text).expanduser(), known_model(text) if isinstance(model, str) else None
     if known is None and text and folder.is_dir():
         return _local(Path(os.path.abspath(folder)), wanted, name)  # noqa: PTH100 (keeps a symlink's name)
-    if known is None and not re.fullmatch(r"\w[\w.-]*/[\w.-]+", text, re.ASCII):
+    if known is None and folder.is_file():
+        raise InputError(f"{text} is a file. Give the folder that holds the model.")
+    if known is None and not hub.is_id(text):
         close = difflib.get_close_matches(text.lower(), known_models(), 1)
         hint = f"Did you mean {close[0]}?" if close else "See `ebstar models`."
         raise InputError(f"Unknown model {text!r}: it is not a short name, a Hub id or a folder. {hint}")
@@ -51,9 +53,9 @@ def find_checkpoints(
 
 
 def _parse(steps: Steps) -> str | list[int]:
-    if steps in ("final", "paper", "all"):
-        return str(steps)
     words = str(steps).split(",") if isinstance(steps, str | int) else [str(step) for step in steps]
+    if len(words) == 1 and words[0].strip() in ("final", "paper", "all"):
+        return words[0].strip()
     if not words or not all(re.fullmatch(r"\s*[0-9]{1,15}\s*", word) for word in words):
         raise InputError(
             f"Cannot read the steps {steps!r}. Give final, paper, all, or numbers such as 0,15000."
@@ -79,6 +81,8 @@ def _remote(known: KnownModel, steps: str | list[int], name: str | None) -> list
     for branch in sorted(hub.branches(known.hub_id)):
         if match := re.search(r"(?:step|checkpoint)[-_]?(\d+)", branch):
             step = int(match[1])
+            if known.branch and branch != known.branch.format(step=step):
+                continue  # a later phase of training, which can count its steps from 0 again
             chosen = branches.setdefault(step, known.revisions.get(step, branch))
             if chosen != branch and (steps == "all" or step in steps):  # type: ignore[operator]
                 log.warning("%s: %s and %s share a step. Taking %s.", known.name, chosen, branch, chosen)
@@ -88,9 +92,7 @@ def _remote(known: KnownModel, steps: str | list[int], name: str | None) -> list
 def _local(root: Path, steps: str | list[int], name: str | None) -> list[Checkpoint]:
     if steps == "paper":
         raise InputError(f"The paper names no checkpoints of {root}. Give --steps all, or numbers.")
-    folders = {
-        step: path for path in root.iterdir() if (step := step_in(path)) is not None and path.is_dir()
-    }
+    folders = {step: path for path in root.iterdir() if (step := step_in(path)) is not None and path.is_dir()}
     if (own := step_in(root)) is not None and not folders:
         root, folders = root.parent, {own: root}
     elif (root / "config.json").is_file() and (steps == "final" or not folders):

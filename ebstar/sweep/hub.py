@@ -1,6 +1,7 @@
 """Fetch one revision's files from the Hub, in one weight format, and take them away again."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -57,6 +58,12 @@ class Revision:
         return folders.pop()
 
 
+def is_id(text: str) -> bool:
+    """Whether the Hub could have a repository of this name."""
+    well_formed = re.fullmatch(r"\w[\w.-]*/\w(?:[\w.-]{0,94}\w)?", text, re.ASCII)
+    return bool(well_formed) and not re.search(r"--|\.\.|[.-]/|\.git$", text)
+
+
 def look_up(hub_id: str, name: str = "main", *, weights: bool = True, code: bool = False) -> Revision:
     """Ask the Hub what `name` points to, or the cache if the Hub cannot be reached."""
     from huggingface_hub import HfApi
@@ -91,11 +98,18 @@ def branches(hub_id: str) -> list[str]:
 
 
 def delete(links: list[Path]) -> None:
-    """Remove cached files. Revisions with equal files share their content, which stays while one needs it."""
+    """Remove cached files. Equal files share their content, which stays while one of them needs it.
+
+    A revision links to its repository's blob, which can itself link to one that all repositories share.
+    """
     for link in links:
-        content = link.resolve()
+        content, repository = link.resolve(), link.parents[2]
         link.unlink(missing_ok=True)
-        if not any(other.resolve() == content for other in link.parent.parent.glob("*/*")):
+        if any(other.resolve() == content for other in repository.glob("snapshots/*/*")):
+            continue
+        for blob in [blob for blob in repository.glob("blobs/*") if blob.resolve() == content]:
+            blob.unlink(missing_ok=True)
+        if not any(other.resolve() == content for other in repository.parent.glob("*--*/blobs/*")):
             content.unlink(missing_ok=True)
 
 

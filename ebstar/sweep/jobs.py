@@ -1,6 +1,7 @@
 """The work wanted of one checkpoint, and how much of it the warehouse already holds. Needs no torch."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -135,6 +136,23 @@ class Job:
         forced = task.wanted if self.options.force else ()
         return [part for part in task.parts if part not in done or part in forced]
 
+    def refuse_to_displace(self, fingerprint: str) -> None:
+        """Another fingerprint moves every set's rows at this step, which only new weights are meant to do."""
+        own = {task.prompts.name for task in self.tasks}
+        others = [entry for entry in self.stored() if entry.fingerprint not in (None, fingerprint)]
+        others = [entry for entry in others if entry.prompt_set not in own and not _is_try(entry.prompt_set)]
+        if not others or self.options.force:
+            return
+        with reading(self.warehouse):
+            dtype = scan_entries(others[:1], "runs").select("dtype").collect().item()
+        recast = dtype != self.options.dtype and {dtype, self.options.dtype} != {"float32", "tf32"}
+        if recast or all(map(_is_try, own)):
+            raise InputError(
+                f"{self.checkpoint} has rows of {others[0].prompt_set} from "
+                f"{dtype if recast else 'other weights'}, which this run would replace. "
+                "Keep both with --name, or replace them with --force."
+            )
+
     def remembered(self, source: Source) -> tuple[str, bool] | None:
         """What loading these same files gave before, which spares a download and a load."""
         if self.options.force:
@@ -145,6 +163,11 @@ class Job:
             if self.bos is not None or json.loads(run["settings"])["automatic_bos"]:
                 return run["fingerprint"], run["bos"] if self.bos is None else self.bos
         return None
+
+
+def _is_try(prompt_set: str) -> bool:
+    """Whether `--limit` made this set."""
+    return bool(re.search(r"-first\d+$", prompt_set))
 
 
 def prompt_rows(prompts: PromptSet) -> pl.DataFrame:

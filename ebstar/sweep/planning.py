@@ -1,7 +1,7 @@
 """From what a user asks for to jobs, with every mistake found before anything is downloaded."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ebstar.prompts import PromptSet, from_terms, load_prompts, read_terms
 from ebstar.prompts.token_checks import load_tokenizer
 from ebstar.store.unit import digest
 from ebstar.store.warehouse import Warehouse
+from ebstar.sweep import hub
 from ebstar.sweep.checkpoints import Checkpoint, Steps, find_checkpoints
 from ebstar.sweep.jobs import Job, Options, Task
 
@@ -48,6 +49,8 @@ def plan(
     chosen = _term_set(terms, checkpoints[-1]) if terms is not None else prompts or "canonical"
     wanted = tuple(part for part in parts if part not in BINDING_SETS)
     tasks = [Task(_first(load_prompts(chosen, rubrics=rubrics), limit), wanted, settings)] if wanted else []
+    if not wanted and (prompts not in (None, "canonical") or terms is not None):
+        raise InputError(f"The part {parts[0]} has prompts of its own. To measure yours too, add binding.")
     if tasks and not tasks[0].parts:
         raise InputError(f"{tasks[0].prompts.name} has no prompts for {', '.join(wanted)}. Check --only.")
     tasks += [
@@ -56,9 +59,10 @@ def plan(
     return [Job(checkpoint, options, warehouse, list(tasks)) for checkpoint in checkpoints]
 
 
-def words(value: str | Sequence[Any]) -> list[str]:
-    """The items of a list, or of a text with commas between them."""
-    items = value.split(",") if isinstance(value, str) else map(str, value)
+def words(value: Any) -> list[str]:
+    """The items of a list, or of a text with commas between them, or one number."""
+    listed = isinstance(value, Iterable) and not isinstance(value, str)
+    items = map(str, value) if listed else str(value).split(",")
     return [item.strip() for item in items if item.strip()]
 
 
@@ -87,8 +91,16 @@ def parts_named(only: str | Sequence[str] | None, settings: Settings) -> list[st
 
 
 def _place(tokenizer: str) -> str:
-    known, path = known_model(tokenizer), Path(tokenizer).expanduser()
-    return (known.tokenizer or known.hub_id) if known else str(path.resolve()) if path.is_dir() else tokenizer
+    if known := known_model(tokenizer):
+        return known.tokenizer or known.hub_id
+    if (path := Path(tokenizer).expanduser()).is_dir():
+        return str(path.resolve())
+    if path.exists() or not hub.is_id(tokenizer):
+        raise InputError(
+            f"The tokenizer {tokenizer!r} is not a short name, a Hub id or a folder. "
+            "Give the folder that holds tokenizer.json."
+        )
+    return tokenizer
 
 
 def _term_set(terms: Sequence[str] | str | Path, checkpoint: Checkpoint) -> PromptSet:

@@ -1,15 +1,18 @@
 """Run many jobs. One that fails does not stop the rest."""
 
+import gc
 import logging
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, wait
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from ebstar.errors import EbstarError
+from ebstar.store.rescore import rescore_entries
 from ebstar.store.warehouse import WriteError
 from ebstar.sweep import hub, worker
 from ebstar.sweep.jobs import Job, Source
@@ -40,6 +43,11 @@ def run_jobs(
         return _dry_run(jobs)
     if not scheduler:
         worker.require_torch()
+        if device := jobs[0].options.device:
+            from ebstar.extract.devices import choose_device
+
+            choose_device(device)  # or every checkpoint would be downloaded, only to fail
+    _rescore(jobs)
     for dtype in {job.options.dtype for job in jobs} - {"float32"}:
         log.warning(
             "%s changes BSI and generations. The runs record it; compare them only with their like.", dtype
@@ -58,10 +66,24 @@ def run_jobs(
             if len(jobs) == 1 or isinstance(error, WriteError):
                 raise
             failed[str(job.checkpoint)] = str(error) if isinstance(error, EbstarError) else repr(error)
+        if str(job.checkpoint) in failed:
+            gc.collect()  # the error's traceback held the model when the worker tried to free it
         if len(jobs) > 1:
             state = "failed" if str(job.checkpoint) in failed else "finished"
             log.info("[%d/%d] %s %s", number, len(jobs), job.checkpoint, state)
     return Outcome(ran, failed, _identical(jobs))
+
+
+def _rescore(jobs: Sequence[Job]) -> None:
+    """At every stored step, also those that this run leaves out: one trajectory must have one rubric."""
+    sets = {(job.checkpoint.model, task.prompts.name): task.prompts for job in jobs for task in job.tasks}
+    warehouse = jobs[0].warehouse
+    for (model, _), prompts in sets.items():
+        entries = [entry for entry in warehouse._entries(shipped=False) if entry.model == model]
+        # Forcing a run is how damaged files are mended, so they must not stop it.
+        with suppress(EbstarError) if jobs[0].options.force else nullcontext():
+            if changed := rescore_entries(warehouse, entries, prompts):
+                log.info("%s: the rubrics changed, and %d stored scores with them", model, changed)
 
 
 def _in_turn(jobs: Sequence[Job], delete_downloads: bool) -> Results:
@@ -74,7 +96,12 @@ def _in_turn(jobs: Sequence[Job], delete_downloads: bool) -> Results:
         yield job, lambda job=job, current=current: worker.run(job, current.result())  # type: ignore[misc]
         if delete_downloads and not current.exception():
             wait([upcoming])  # it may share a file with this one
-            hub.delete(current.result().downloaded)
+            done = current.result()
+            heir = upcoming.result() if following and not upcoming.exception() else None
+            if heir and heir.folders[:1] == done.folders[:1]:  # one revision under two names
+                heir.downloaded += done.downloaded
+            else:
+                hub.delete(done.downloaded)
 
 
 def _start_fetching(job: Job) -> Future[worker.Fetched]:
@@ -118,9 +145,12 @@ def _dry_run(jobs: Sequence[Job]) -> Outcome:
             megabytes = -(-remote.download_bytes() // 10**6) if remote else 0
         except EbstarError as error:
             failed[str(checkpoint)] = str(error)
+        listed: dict[str, set[str]] = defaultdict(set)  # tasks on one set share their baseline
         for task in job.tasks:
-            pending = job.pending(task, loaded)
-            done = [part for part in task.parts if part not in pending]
+            parts = [part for part in task.parts if part not in listed[task.prompts.name]]
+            listed[task.prompts.name].update(parts)
+            pending = [part for part in job.pending(task, loaded) if part in parts]
+            done = [part for part in parts if part not in pending]
             where = checkpoint.model, checkpoint.step, checkpoint.revision, task.prompts.name
             rows.append((*where, len(task.prompts.prompts), " ".join(pending), " ".join(done), megabytes))
             megabytes = megabytes and 0

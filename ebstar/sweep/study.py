@@ -13,7 +13,7 @@ from ebstar.extract.settings import Settings
 from ebstar.files import read_records
 from ebstar.prompts import bundled_names
 from ebstar.store.warehouse import Warehouse
-from ebstar.sweep.checkpoints import Checkpoint
+from ebstar.sweep.checkpoints import Checkpoint, step_in
 from ebstar.sweep.jobs import Job, Options
 from ebstar.sweep.planning import plan, words
 
@@ -26,11 +26,13 @@ def plan_study(study: str | Path, warehouse: Warehouse, options: Options) -> lis
     bundled = {path.stem: path for path in (DATA / "studies").glob("*.yaml")}
     path = bundled.get(str(study), Path(study))
     jobs: dict[tuple[str, int], Job] = {}
+    shared: dict[tuple[str, str], tuple[Any, ...]] = {}
     for record in read_records(path, fields=_FIELDS):
         try:
             for job in _entry_jobs(record.values, path.parent, warehouse, options):
                 first = jobs.setdefault((job.checkpoint.model, job.checkpoint.step), replace(job, tasks=[]))
                 _merge(first, job)
+                _hold_across_steps(shared, job, named="name" in record.values)
         except InputError as error:
             raise InputError(f"{path}, line {record.line}: {error}") from None
     if not jobs:
@@ -39,11 +41,15 @@ def plan_study(study: str | Path, warehouse: Warehouse, options: Options) -> lis
 
 
 def _entry_jobs(values: dict[str, Any], folder: Path, warehouse: Warehouse, options: Options) -> list[Job]:
-    given = {name: value for name, value in values.items() if value is not None}
+    given = {name: value.strip() if isinstance(value, str) else value for name, value in values.items()}
     if unknown := sorted(given.keys() - _FIELDS):
         raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(sorted(_FIELDS))}.")
-    if "models" not in given:
-        raise InputError("The entry has no `models`.")
+    given.setdefault("prompts", "canonical")
+    for name in ("models", "prompts"):
+        if not words(given.get(name, "")):
+            raise InputError(f"The entry has no `{name}`.")
+    if "name" in given and len(words(given["models"])) > 1:
+        raise InputError("One `name` would pool these models as one. Give each an entry of its own.")
     for name, kind in {**_LOADING, "name": str, "tokenizer": str}.items():
         try:
             given |= {name: TypeAdapter(kind).validate_python(given[name])} if name in given else {}
@@ -53,9 +59,11 @@ def _entry_jobs(values: dict[str, Any], folder: Path, warehouse: Warehouse, opti
             ) from None
     options = replace(options, **{name: given.pop(name) for name in _LOADING if name in given})
     models = [folder / name if (folder / name).is_dir() else name for name in words(given.pop("models"))]
+    if "tokenizer" in given and (folder / given["tokenizer"]).is_dir():
+        given["tokenizer"] = (folder / given["tokenizer"]).absolute()
     sets = [
-        name if name in bundled_names() else folder / name
-        for name in words(given.pop("prompts", "canonical"))
+        name if name in bundled_names() else folder / Path(name).expanduser()
+        for name in words(given.pop("prompts"))
     ]
     return [job for m, s in product(models, sets) for job in plan(m, warehouse, options, prompts=s, **given)]
 
@@ -63,6 +71,13 @@ def _entry_jobs(values: dict[str, Any], folder: Path, warehouse: Warehouse, opti
 def _merge(first: Job, other: Job) -> None:
     """Refuse entries that would replace each other's rows on every run."""
     checkpoint: Checkpoint = first.checkpoint
+    if checkpoint != other.checkpoint and checkpoint == replace(
+        other.checkpoint, revision=checkpoint.revision
+    ):
+        raise InputError(
+            f"An earlier entry reads {checkpoint} from {checkpoint.revision}, and this one from "
+            f"{other.checkpoint.revision}. Write `steps: {checkpoint.step}` in place of final."
+        )
     if (checkpoint, first.options) != (other.checkpoint, other.options):
         raise InputError(f"An earlier entry loads {checkpoint} in another way. Give one of them a `name`.")
     for old, new in product(first.tasks, other.tasks):
@@ -72,3 +87,19 @@ def _merge(first: Job, other: Job) -> None:
                     f"An earlier entry runs {part} on {checkpoint} with other settings. Keep one."
                 )
     first.tasks += other.tasks
+
+
+def _hold_across_steps(shared: dict[tuple[str, str], tuple[Any, ...]], job: Job, *, named: bool) -> None:
+    """A set's rows are replaced at every step when its prompts, precision or BOS policy change."""
+    checkpoint = job.checkpoint
+    for task in job.tasks:
+        basis = task.prompts, job.options.dtype, job.bos
+        if shared.setdefault((checkpoint.model, task.prompts.name), basis) != basis:
+            raise InputError(
+                f"An earlier entry runs {checkpoint.model} with another dtype, bos or prompt set named "
+                f"{task.prompts.name}, and each would replace the other's rows. Give one of them a `name`."
+            )
+    if (folder := checkpoint.folder) and not named:
+        root = (folder if step_in(folder) is None else folder.parent).resolve()
+        if shared.setdefault((checkpoint.model, ""), (root,)) != (root,):
+            raise InputError(f"Two folders would be stored as {checkpoint.model}. Give {root} a `name`.")

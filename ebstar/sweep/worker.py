@@ -5,7 +5,7 @@ import json
 import logging
 import threading
 from collections.abc import Iterator, Mapping
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from importlib.metadata import version
@@ -19,7 +19,6 @@ from ebstar import __version__
 from ebstar.errors import EbstarError, InputError
 from ebstar.extract.settings import ABLATION_PARTS
 from ebstar.store.manifest import Entry
-from ebstar.store.rescore import rescore_entries
 from ebstar.store.unit import Unit
 from ebstar.store.warehouse import scan_entries
 from ebstar.sweep import hub
@@ -68,17 +67,13 @@ def fetch(job: Job) -> Fetched:
 
 def run(job: Job, fetched: Fetched) -> int:
     """Returns the number of parts that ran."""
-    for task in job.tasks:
-        # Forcing a run is how damaged files are mended, so they must not stop it.
-        with suppress(EbstarError) if job.options.force else nullcontext():
-            if changed := rescore_entries(job.warehouse, job.stored(task), task.prompts):
-                log.info("%s: the rubrics changed, and %d stored scores with them", job.checkpoint, changed)
     if not fetched.folders:
         log.info("%s: already done", job.checkpoint)
         return 0
     with _ONE_MODEL:
         try:
             engine = _load(job, fetched)
+            job.refuse_to_displace(engine.model.fingerprint)
             return sum(_run_task(job, task, engine, fetched.source) for task in job.tasks)
         finally:
             engine = None  # type: ignore[assignment]

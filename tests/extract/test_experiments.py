@@ -8,7 +8,7 @@ import torch
 from plain import Plain
 from safetensors.torch import load_file, save_file
 
-from ebstar import InputError, Warehouse
+from ebstar import EbstarError, InputError, Warehouse
 from ebstar.extract.questions import Question, masked, rotated
 from ebstar.extract.settings import parse_head
 from ebstar.prompts import Prompt, PromptSet, Term, load_prompts
@@ -105,6 +105,7 @@ def test_rotation_moves_listed_options_and_leaves_a_cloze_alone():
 def test_masking_hides_every_mention():
     term = Term(term="skip link", aliases=("bypass link",))
     assert masked(prompt("Skip links help; a bypass link does too"), term) == "X help; a X does too"
+    assert masked(prompt("A skip link is a shortcut", span=(17, 25)), term) == "A X is a X"
     assert masked(prompt("Nothing here"), term) is None
 
 
@@ -174,3 +175,12 @@ def test_a_checkpoint_with_missing_tensors_is_refused(save_tiny, tmp_path):
     )
     with pytest.raises(InputError, match="lacks 12 of the model's tensors"):
         extract(weights.parent, prompts="pilot", warehouse=tmp_path / "w")
+
+
+def test_a_model_too_large_for_an_apple_gpu_is_not_called_unsupported(tiny_model, monkeypatch, tmp_path):
+    def fail(network):
+        raise RuntimeError("MPS backend out of memory (MPS allocated: 18.1 GB)")
+
+    monkeypatch.setattr("ebstar.extract.loading.PlainAnswers", fail)
+    with pytest.raises(EbstarError, match="does not fit in"):
+        extract(tiny_model, prompts="pilot", warehouse=tmp_path)

@@ -9,7 +9,9 @@ import torch
 from safetensors.torch import load_file
 
 from ebstar import EbstarError, InputError, Warehouse
-from ebstar.sweep import extract, worker
+from ebstar.sweep import extract, run_study, worker
+from ebstar.sweep.checkpoints import find_checkpoints
+from ebstar.sweep.hub import delete
 from ebstar.validation import validate
 
 
@@ -135,3 +137,41 @@ def test_an_unknown_repository_or_step_is_a_wrong_call(hub, sweep, tmp_path):
         extract("lab/absent", warehouse=tmp_path / "w")
     with pytest.raises(InputError, match=r"no step 7\. The nearest are 0, 20, 100"):
         sweep(steps=[7])
+
+
+def test_deleting_downloads_waits_for_the_same_revision_under_another_name(hub, tmp_path):
+    entry = "- {models: lab/tiny, prompts: pilot, only: binding"
+    (tmp_path / "study.yaml").write_text(f"{entry}}}\n{entry}, bos: false, name: no-bos}}\n")
+    assert run_study(tmp_path / "study.yaml", warehouse=tmp_path / "w", delete_downloads=True).ran == 2
+    assert (len(hub.served), weights_in(hub.cache)) == (1, [])
+
+
+def test_deleting_spares_content_that_another_repository_shares(tmp_path):
+    content = tmp_path / "blobs" / "ab" / "abcd"
+    content.parent.mkdir(parents=True)
+    content.write_text("weights")
+    links = [
+        tmp_path / f"models--{owner}--m" / "snapshots" / "commit" / "model.safetensors" for owner in "ab"
+    ]
+    for link in links:
+        blob = link.parents[2] / "blobs" / "etag"
+        for path, target in ((blob, content), (link, blob)):
+            path.parent.mkdir(parents=True)
+            path.symlink_to(target)
+    delete(links[:1])
+    assert links[1].read_text() == "weights"
+    delete(links[1:])
+    assert [path for path in tmp_path.rglob("*") if not path.is_dir()] == []
+
+
+def test_all_steps_leave_out_a_later_phase_that_counts_from_zero_again(monkeypatch):
+    monkeypatch.setattr(
+        "ebstar.sweep.hub.branches", lambda _: ["stage1-step-40000", "lc-4k-to-32k-step-4000"]
+    )
+    assert [each.step for each in find_checkpoints("smollm3-3b", "all")] == [40000]
+
+
+def test_a_wrong_device_is_refused_before_any_download(hub, sweep):
+    with pytest.raises(InputError, match="Device 'gpu'"):
+        sweep(device="gpu")
+    assert hub.served == []

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 from ebstar import InputError, Warehouse
@@ -101,11 +102,18 @@ def test_a_study_runs_its_entries_with_paths_relative_to_its_file(tiny_run, tmp_
         ("{models: gpt2, bos: perhaps}", "bos cannot be"),
         ("{models: gpt2, k: 2}", "runs ablation on gpt2 with other settings"),
         ("{models: gpt2, dtype: float16}", "loads gpt2 in another way"),
+        ("{models: []}", "has no `models`"),
+        ("{models: [pythia-70m, olmo-1b], name: x}", "would pool these models"),
+        (
+            "{models: pythia-70m, steps: 0}\n- {models: pythia-70m, steps: 1, bos: no}",
+            "replace the other's rows",
+        ),
+        ("{models: pythia-70m, steps: paper}\n- {models: pythia-70m}", "Write `steps: 143000`"),
     ],
 )
 def test_a_fault_in_a_study_file_is_named_with_its_line(entry, message, tmp_path):
     (tmp_path / "study.yaml").write_text(f"- models: gpt2\n- {entry}\n")
-    with pytest.raises(InputError, match=f"study.yaml, line 2: .*{message}"):
+    with pytest.raises(InputError, match=f"study.yaml, line {len(entry.splitlines()) + 1}: .*{message}"):
         run_study(tmp_path / "study.yaml", warehouse=tmp_path / "w")
 
 
@@ -120,6 +128,10 @@ def test_a_fault_in_a_study_file_is_named_with_its_line(entry, message, tmp_path
         (["gpt2", "--dtype", "int8"], "no dtype"),
         (["gpt2", "--limit", "0"], "leaves no prompts"),
         (["gpt2", "--heads", "3.0"], "write it as L3H0"),
+        (["gpt2", "--tokenizer", "./no/such/folder"], "not a short name, a Hub id or a folder"),
+        (["gpt2", "--only", "controls", "--prompts", "pilot"], "has prompts of its own"),
+        (["runs/a--b"], "Unknown model"),
+        ([__file__], "is a file"),
         (["TINY", "--device", "gpu"], "Device 'gpu' is not available"),
         (["TINY", "--heads", "L9H0", "--only", "named", "--prompts", "pilot"], "no head L9H0"),
     ],
@@ -138,3 +150,33 @@ def test_extraction_without_torch_says_what_to_install(tmp_path):
     result = subprocess.run(command, capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (2, 1)
     assert "[extract]" in result.stderr
+
+
+def test_a_study_keeps_two_folders_of_one_name_apart_and_finds_a_tokenizer_beside_it(tiny_run, tmp_path):
+    for parent in "ab":
+        shutil.copytree(tiny_run, tmp_path / parent / "run")
+    study, entries = tmp_path / "study.yaml", "- {models: a/run, steps: 0}\n- {models: b/run, steps: 20"
+    study.write_text(entries + "}")
+    with pytest.raises(InputError, match="Two folders would be stored as run"):
+        plan_study(study, Warehouse(tmp_path), Options())
+    study.write_text(entries + ", name: b, tokenizer: a/run/checkpoint-0}")
+    last = plan_study(study, Warehouse(tmp_path), Options())[-1].checkpoint
+    assert (last.model, last.tokenizer) == ("b", str(tmp_path.resolve() / "a/run/checkpoint-0"))
+
+
+def test_a_dry_run_of_a_spreadsheets_study_counts_a_shared_baseline_once(tiny_model, tmp_path):
+    rows = [f"{tiny_model};pilot;{part};final ;float32 " for part in ("generation", "fewshot")]
+    study = tmp_path / "study.csv"
+    study.write_bytes("\r\n".join(["Models;Prompts;Only;Steps;Dtype", *rows]).encode("utf-8-sig"))
+    plan = run_study(study, warehouse=tmp_path / "w", dry_run=True).plan
+    assert plan["to_do"].to_list() == ["generation", "fewshot"]
+
+
+def test_python_callers_may_give_an_array_of_steps_and_one_temperature(tiny_run, tmp_path):
+    options = {"prompts": "pilot", "only": "sampling", "dry_run": True, "warehouse": tmp_path}
+    assert extract(tiny_run, steps=np.array([0, 20]), temperatures=0.7, **options).plan.height == 2
+
+
+def test_a_tokenizer_that_does_not_load_is_named_and_not_the_model(tiny_model, tiny_run, tmp_path):
+    with pytest.raises(InputError, match=r"a tokenizer for tiny from \S*run"):
+        extract(tiny_model, tokenizer=tiny_run, prompts="pilot", warehouse=tmp_path)

@@ -2,12 +2,13 @@
 
 import json
 import shutil
+import weakref
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
-from ebstar import EbstarError, Warehouse
+from ebstar import EbstarError, InputError, Warehouse
 from ebstar.extract import experiments
 from ebstar.prompts import load_prompts
 from ebstar.sweep import extract, worker
@@ -124,3 +125,45 @@ def test_runs_record_where_the_rows_came_from(run, tmp_path):
     }
     assert json.loads(row["settings"]) == {**QUICK, "seed": 3}
     assert json.loads(row["versions"]).keys() == {"ebstar", "torch", "transformers", "transformer-lens"}
+
+
+def test_a_changed_rubric_reaches_the_steps_that_a_run_leaves_out(tiny_run, tmp_path):
+    extract(tiny_run, steps=[0], prompts="pilot", only="generation", warehouse=tmp_path)
+    extract(
+        tiny_run, steps=[20], prompts=changed_terms(keywords=("new",)), only="generation", warehouse=tmp_path
+    )
+    assert Warehouse(tmp_path).scan("prompts").filter(task="generation").collect()["keywords"].n_unique() == 1
+
+
+def test_a_try_or_another_precision_replaces_other_sets_only_when_forced(run, save_tiny, tmp_path):
+    run(only="binding")
+    for options in ({"limit": 2}, {"prompts": "expanded"}):
+        with pytest.raises(InputError, match="rows of pilot from float32, which this run would replace"):
+            run(only="binding", dtype="bfloat16", **options)
+    save_tiny(tmp_path / "tiny", seed=1)
+    with pytest.raises(InputError, match="rows of pilot from other weights"):
+        run(only="binding", limit=2)
+    assert set(runs(tmp_path / "w")["prompt_set"]) == {"pilot"}
+    run(only="binding", limit=2, force=True)
+    assert set(runs(tmp_path / "w")["prompt_set"]) == {"pilot-first2"}
+
+
+def test_a_failed_checkpoints_model_is_freed_before_the_next_loads(tiny_run, monkeypatch, tmp_path):
+    class Engine:
+        def __init__(self):
+            self.cycle = self
+
+        @property
+        def model(self):
+            raise RuntimeError("the traceback holds this engine")
+
+    engines, alive = weakref.WeakSet(), []
+
+    def load(*_):
+        alive.append(len(engines))
+        engines.add(engine := Engine())
+        return engine
+
+    monkeypatch.setattr(worker, "_load", load)
+    assert len(extract(tiny_run, steps=[0, 20], prompts="pilot", warehouse=tmp_path).failed) == 2
+    assert alive == [0, 0]
