@@ -84,7 +84,7 @@ def _remote(known: KnownModel, steps: str | list[int], name: str | None) -> list
             if known.branch and branch != known.branch.format(step=step):
                 continue  # a later phase of training, which can count its steps from 0 again
             chosen = branches.setdefault(step, known.revisions.get(step, branch))
-            if chosen != branch and (steps == "all" or step in steps):  # type: ignore[operator]
+            if chosen != branch and (steps == "all" or step in steps):
                 log.warning("%s: %s and %s share a step. Taking %s.", known.name, chosen, branch, chosen)
     return [at(step, branch) for step, branch in _chosen(branches, steps, known.hub_id)]
 

@@ -43,7 +43,8 @@ def run_jobs(
         return _dry_run(jobs)
     if not scheduler:
         worker.require_torch()
-        if device := jobs[0].options.device:
+        # Beside workers, the probe would hold GPU memory that one of them needs.
+        if workers is None and (device := jobs[0].options.device):
             from ebstar.extract.devices import choose_device
 
             choose_device(device)  # or every checkpoint would be downloaded, only to fail

@@ -41,7 +41,7 @@ def plan_study(study: str | Path, warehouse: Warehouse, options: Options) -> lis
 
 
 def _entry_jobs(values: dict[str, Any], folder: Path, warehouse: Warehouse, options: Options) -> list[Job]:
-    given = {name: value.strip() if isinstance(value, str) else value for name, value in values.items()}
+    given: dict[str, Any] = {name: v.strip() if isinstance(v, str) else v for name, v in values.items()}
     if unknown := sorted(given.keys() - _FIELDS):
         raise InputError(f"There is no field {unknown[0]!r}. Choose from: {', '.join(sorted(_FIELDS))}.")
     given.setdefault("prompts", "canonical")
