@@ -2,7 +2,6 @@
 
 import inspect
 import logging
-import re
 import shlex
 from collections.abc import Mapping
 from functools import cached_property
@@ -11,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ebstar.audit.inputs import Inputs, Unchecked
-from ebstar.audit.printed import parse_count
 from ebstar.errors import EbstarError, InputError, MissingDataError
 from ebstar.extract.registry import UNKNOWN_STEP
 from ebstar.store.schema import SOURCES
@@ -110,11 +108,16 @@ class Analyses:
         return self.runs.filter(pl.col("source").is_in(_sources(inputs)))
 
     def _settings(self, inputs: Inputs) -> dict[str, Any]:
+        from ebstar.stats.trajectories import parse_window
+
         settings: dict[str, Any] = {}
         for name in (name for name in WINDOWS if name in inputs):
             given = inputs.given[name]
-            ends = given if isinstance(given, list) else re.findall(r"\d+", inputs.text(name))
-            settings[name] = tuple(parse_count(str(end)) for end in ends)
+            text = "-".join(map(str, given)) if isinstance(given, list) else inputs.text(name)
+            try:
+                settings[name] = parse_window(name, text)
+            except InputError as error:
+                raise ValueError(str(error)) from None
         if "seed" in inputs:
             settings["seed"] = inputs.count("seed")
         prompt_set = inputs.text("prompt_set") if "prompt_set" in inputs else ""

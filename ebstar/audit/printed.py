@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -80,18 +80,35 @@ class Printed:
             reach = self.unit * (0.55 if rounding is Rounding.TWICE else 0.5)
         return Span(self.value - reach, self.value + reach)
 
+    def as_percent(self) -> "Printed":
+        """The number as if a % sign followed it."""
+        if self.percent:
+            return self
+        return replace(self, value=self.value / 100, unit=self.unit / 100, percent=True)
+
 
 _SPELLINGS = {
     r"[‐-―−]": "-",
     r"\\(?:leq?)\b|[≤⩽]|=<": "<=",
     r"\\(?:geq?)\b|[≥⩾]": ">=",
+    r"\\pm(?![a-z])": "±",
     r"\\ll\b|≪|<\s*<": "<",
     r"\\gg\b|≫|>\s*>": ">",
     r"\\(?:approx|sim)\b|[≈∼≃]|^(?:about|approx\.?)\s": "~",
     r"\s*(?:\\times|\\cdot|[×x·*])\s*10\s*\^?\s*(?=[-+{]|\d)": "e",
     r"[$\\{}\"'“”‘’]": "",
     r"(?<=\d)·(?=\d)": ".",
+    r"(?<=\d)\s*percentage points?$": " pp",
 }
+# What a table prints around a number without changing it. An arrow may mean "better", so it is no sign.
+_TRIMMINGS = (
+    r"^\((.*)\)$",
+    r"^p[- ]?value\s*(.*)",
+    r"^[↑↓]\s*(.*)",
+    r"(.*?)\s*[↑↓]$",
+    r"(.*\d)\s*(?:points?|pts?)$",
+)
+_SPREAD = re.compile(r"\s*(?:±|\+/-)\s*[\d.,]+\s*(%?)$")
 _NOT_SIGNIFICANT = r"\(?(?:n\.? ?s\.?|not significant)\)?"
 _NUMBER = re.compile(
     r"(?:(?P<exact>exactly)|[^\W\d]{1,5}\s*(?=[<>=~]))?\s*(?P<relation><=|>=|[<>=~])?\s*"
@@ -117,7 +134,7 @@ def parse(text: str, *, alpha: float = 0.05) -> Printed:
     text = text.strip()
     if len(text) > MAX_LENGTH:
         raise ValueError(f"{text[:20]!r}… is longer than {MAX_LENGTH} characters, so it is not a number")
-    plain = normalise(text)
+    plain = _trimmed(normalise(text))
     if re.fullmatch(rf"(?:p ?=? ?)?{_NOT_SIGNIFICANT}", plain):
         return Printed(text, alpha, 0.0, ">=")
     match = _NUMBER.fullmatch(plain)
@@ -144,6 +161,13 @@ def parse_count(text: str) -> int:
     if not (match := re.fullmatch(r"\+?(\d{1,12})(?:[.,]0{1,2})?", plain)):
         raise ValueError(f"{text[:MAX_LENGTH]!r} is not a count; write a whole number of up to 12 digits")
     return int(match[1])
+
+
+def _trimmed(plain: str) -> str:
+    """Without brackets, arrows, "points" or a spread after ±, whose % sign is the number's too."""
+    for pattern in _TRIMMINGS:
+        plain = re.sub(pattern, r"\1", plain)
+    return _SPREAD.sub(r"\1", plain).replace("%%", "%")
 
 
 def _with_decimal_point(digits: str, text: str) -> str:

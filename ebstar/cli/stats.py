@@ -1,14 +1,12 @@
 """Commands that compute statistics. They need no model."""
 
 import logging
-import re
 import sys
 from typing import Annotated
 
 import typer
 
 from ebstar.cli.options import WarehouseOption
-from ebstar.errors import InputError
 
 app = typer.Typer()
 log = logging.getLogger(__name__)
@@ -64,19 +62,20 @@ def stats(
     warehouse: WarehouseOption = None,
 ) -> None:
     """Run the paper's analyses, each as published and with a calibrated test beside it."""
+    from ebstar.formats import check_format
+    from ebstar.stats import analyse, format_results
+    from ebstar.stats.trajectories import parse_window
+
     settings = {
         "pool": None if pool is None else [name.strip() for name in pool.split(",")],
         "behaviour": behaviour,
-        "early": _steps("--early", early),
-        "middle": _steps("--middle", middle),
-        "late": _steps("--late", late),
+        "early": parse_window("--early", early),
+        "middle": parse_window("--middle", middle),
+        "late": parse_window("--late", late),
         "per_term": per_term or None,
         "resamples": resamples,
         "seed": seed,
     }
-    from ebstar.formats import check_format
-    from ebstar.stats import analyse, format_results
-
     check_format(format)
     given = {name: value for name, value in settings.items() if value is not None}
     results = analyse(warehouse, analyses, models=models, prompt_sets=prompt_sets, validate=validate, **given)
@@ -98,21 +97,10 @@ def calibrate(
 ) -> None:
     """Simulate each lifecycle test's false-positive rate and power."""
     from ebstar.formats import check_format
-    from ebstar.stats import calibrate, format_calibration
+    from ebstar.stats import calibrate
+    from ebstar.stats.reading import format_calibration
 
     check_format(format)
     log.info("Simulating %d data sets for each scenario.", replicates)
     rates = calibrate(terms=terms, checkpoints=checkpoints, replicates=replicates, seed=seed)
     sys.stdout.write(format_calibration(rates, format))
-
-
-def _steps(option: str, text: str | None) -> tuple[int, int] | None:
-    if text is None:
-        return None
-    found = re.fullmatch(r"([0-9]{1,12})(k?)[-–:]([0-9]{1,12})(k?)", text.replace(" ", "").lower())
-    if not found:
-        raise InputError(f"{option} takes a first and a last step, such as 15000-30000, not {text!r}.")
-    first, first_k, last, last_k = found.groups()
-    if last_k and not first_k and int(first) <= int(last):
-        first_k = last_k  # the paper writes 15-30K
-    return int(first) * (1000 if first_k else 1), int(last) * (1000 if last_k else 1)

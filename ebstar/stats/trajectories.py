@@ -1,5 +1,6 @@
 """Binding and behaviour over training, as complete arrays of runs x terms x checkpoints."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -90,6 +91,20 @@ def behaviours(wanted: Names, default: Iterable[str]) -> list[str]:
     for name in (names := as_names(wanted) or list(default)):
         check_choice("behaviour", name, BEHAVIOURS)
     return names
+
+
+def parse_window(name: str, text: str | None) -> Window:
+    """Read `15000-30000`, `15,000 to 30,000`, `15k-30k` or `15-30K`."""
+    if text is None:
+        return None
+    plain = re.sub(r"[\s\[\]()]|,(?=[0-9]{3}(?![0-9k]))", "", text.lower())
+    found = re.fullmatch(r"([0-9]{1,12})(k?)(?:[-–:;,]|to)([0-9]{1,12})(k?)", plain)
+    if not found:
+        raise InputError(f"{name} takes a first and a last step, such as 15000-30000, not {text[:80]!r}.")
+    first, first_k, last, last_k = found.groups()
+    if last_k and not first_k and int(first) <= int(last):
+        first_k = last_k  # the paper writes 15-30K
+    return int(first) * (1000 if first_k else 1), int(last) * (1000 if last_k else 1)
 
 
 def check_windows(**windows: Window) -> None:

@@ -33,7 +33,8 @@ def test_a_mismatch_tries_other_windows(cell, pilot):
     other = stats.decoupling(pilot, late=(60000, 143000)).filter(**row, **PILOT)["estimate"].item()
     claim = {"analysis": "decoupling", **PILOT, **row}
     assert "late window at steps 60000-143000" in cell(f"{other:.4f}", **claim)["detail"]
-    assert cell(f"{other:.4f}", **claim, late=[60000, 143000])["verdict"] == "consistent"
+    for window in [60000, 143000], "60-143K", "60k to 143k", "60,000–143,000", ["60k", "143k"]:
+        assert cell(f"{other:.4f}", **claim, late=window)["verdict"] == "consistent"
 
 
 def test_a_choice_left_open_is_allowed(cell):

@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 
 from ebstar.audit.checks import arithmetic, correlation, significance, tallies
 from ebstar.audit.compare import Readings, compare
-from ebstar.audit.inputs import Inputs, Reading, split_list
+from ebstar.audit.inputs import Inputs, Reading, Unchecked, split_list
 from ebstar.audit.outcome import CONSISTENT, IMPOSSIBLE, Outcome
-from ebstar.audit.printed import Span, normalise
+from ebstar.audit.printed import Span, normalise, parse_count
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,11 @@ def _correlation_p(inputs: Inputs) -> Outcome:
     outcome = p_value(correlation.correlation_p, inputs)
     if outcome.verdict in (CONSISTENT, IMPOSSIBLE):
         return outcome
+    if "r" in inputs and correlation.is_permuted(inputs):
+        raise Unchecked(
+            "A permutation test of Pearson's r depends on the data, not on r and n alone. "
+            "If it is Spearman's, name the input rho."
+        )
     details = [outcome.detail, f"{correlation.fitting_n(inputs)}."]
     if correlation.is_enumerated(inputs):
         outcome = replace(outcome, verdict=IMPOSSIBLE)
@@ -75,7 +81,11 @@ def _proportion(inputs: Inputs) -> Outcome:
 
 
 def _wilson(inputs: Inputs) -> Outcome:
-    text = re.sub(r"(?<=[\d%])\s*(?:-|to)\s*(?=[\d.])(?<!e-)", "; ", normalise(inputs.reported_text))
+    text = normalise(inputs.reported_text)
+    if labelled := re.fullmatch(r"(?:([\d.]+ ?%) ?)?ci\b[\s:=]*(.*)", text):
+        text = labelled[2]
+        inputs = Inputs({"confidence": labelled[1] or "95%", **inputs.given}, text)
+    text = re.sub(r"(?<=[\d%])\s*(?:-|to)\s*(?=[\d.])(?<!e-)", "; ", text)
     ends = split_list(text) if re.search(r"[;\[(]|, |\d,\d*\.", text) else [text]
     if len(ends) != 2:
         return value(arithmetic.wilson, inputs)
@@ -88,6 +98,17 @@ def _wilson(inputs: Inputs) -> Outcome:
     worse = max(low, high, key=lambda outcome: (outcome.verdict != CONSISTENT, outcome.rounding != "once"))
     span = Span(low.span.low, high.span.high) if low.span and high.span else None
     return replace(worse, recomputed=f"[{low.recomputed}, {high.recomputed}]", span=span)
+
+
+def _ratio(inputs: Inputs) -> Outcome:
+    times = re.sub(r"(?<=\d)\s*(?:[x×]|times|-fold)$", "", normalise(inputs.reported_text))
+    return value(arithmetic.ratio, replace(inputs, reported_text=times))
+
+
+def _product(inputs: Inputs) -> Outcome:
+    with suppress(ValueError):  # as a count, 3,608 is not ambiguous
+        inputs = replace(inputs, reported_text=str(parse_count(inputs.reported_text)))
+    return value(arithmetic.multiplied, inputs)
 
 
 def _effect(readings: Readings, inputs: Inputs) -> Outcome:
@@ -107,9 +128,16 @@ CHECKS = {
     ),
     "correlation_p": Check(
         "P-values of correlations",
-        "rho n | method alternative ties shuffles",
+        "n | rho r method alternative ties shuffles",
         _correlation_p,
-        {**_SIDES, "r": "rho", "ρ": "rho", "resamples": "shuffles", "permutations": "shuffles"},
+        {
+            **_SIDES,
+            "ρ": "rho",
+            "rs": "rho",
+            "r_s": "rho",
+            "resamples": "shuffles",
+            "permutations": "shuffles",
+        },
     ),
     "t_p": Check("P-values of t tests", "t df | alternative", partial(p_value, significance.t_p), _SIDES),
     "z_p": Check("P-values of z tests", "z | alternative", partial(p_value, significance.z_p), _SIDES),
@@ -117,7 +145,10 @@ CHECKS = {
         "P-values of F tests", "f df1 df2 | alternative", partial(p_value, significance.f_p), _SIDES
     ),
     "chi2_p": Check(
-        "P-values of chi-square tests", "chi2 df | alternative", partial(p_value, significance.chi2_p), _SIDES
+        "P-values of chi-square tests",
+        "chi2 df | alternative",
+        partial(p_value, significance.chi2_p),
+        {**_SIDES, "χ2": "chi2", "χ²": "chi2"},
     ),
     "rho_attainable": Check(
         "Rank correlations against the values that their n allows",
@@ -136,9 +167,9 @@ CHECKS = {
     "sum": Check("Sums against their values", "values", partial(value, arithmetic.total)),
     "min": Check("Ranges against their values", "values", partial(value, arithmetic.smallest)),
     "max": Check("Ranges against their values", "values", partial(value, arithmetic.largest)),
-    "product": Check("Sample sizes against their design", "counts", partial(value, arithmetic.multiplied)),
+    "product": Check("Sample sizes against their design", "counts", _product),
     "difference": Check("Differences", "a b | sign", partial(_effect, arithmetic.difference)),
-    "ratio": Check("Ratios", "a b", partial(value, arithmetic.ratio)),
+    "ratio": Check("Ratios", "a b", _ratio),
     "relative_change": Check(
         "Relative changes",
         "before after",

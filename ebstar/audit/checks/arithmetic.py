@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import product
 
 from scipy import special
@@ -70,26 +69,28 @@ def multiplied(inputs: Inputs) -> Iterator[Reading]:
 
 
 def difference(inputs: Inputs) -> Iterator[Reading]:
-    a, b = given = _in_one_unit([inputs.printed("a"), inputs.printed("b")])
-    gap = a.span(inputs.rounding).minus(b.span(inputs.rounding))
-    readings = either_sign(gap, "a − b", inputs.reported)
-    if inputs.choice("sign", {"either": "either"}):
-        readings[1] = Reading(gap.times(-1), "b − a, as the sign is left open")
-    for reading in readings:
-        yield from in_units(reading, inputs.reported, given)
+    for a, b in _in_one_unit([inputs.printed("a"), inputs.printed("b")]):
+        gap = a.span(inputs.rounding).minus(b.span(inputs.rounding))
+        readings = either_sign(gap, "a − b", inputs.reported)
+        if inputs.choice("sign", {"either": "either"}):
+            readings[1] = Reading(gap.times(-1), "b − a, as the sign is left open")
+        for reading in readings:
+            yield from in_units(reading, inputs.reported, [a, b])
 
 
 def ratio(inputs: Inputs) -> Iterator[Reading]:
-    yield from in_units(Reading(_quotient(inputs, "a", "b"), "a / b"), inputs.reported)
+    for quotient in _quotients(inputs, "a", "b"):
+        yield from in_units(Reading(quotient, "a / b"), inputs.reported)
 
 
 def relative_change(inputs: Inputs) -> Iterator[Reading]:
-    change = _quotient(inputs, "after", "before").minus(Span(1, 1))
-    readings = either_sign(change, "(after − before) / before", inputs.reported)
-    if inputs.printed("before").value < 0:
-        readings.append(Reading(change.times(-1), "(after − before) / |before|"))
-    for reading in readings:
-        yield from in_units(reading, inputs.reported)
+    for quotient in _quotients(inputs, "after", "before"):
+        change = quotient.minus(Span(1, 1))
+        readings = either_sign(change, "(after − before) / before", inputs.reported)
+        if inputs.printed("before").value < 0:
+            readings.append(Reading(change.times(-1), "(after − before) / |before|"))
+        for reading in readings:
+            yield from in_units(reading, inputs.reported)
 
 
 def wilson(inputs: Inputs) -> Iterator[Reading]:
@@ -107,8 +108,12 @@ def wilson(inputs: Inputs) -> Iterator[Reading]:
 
 
 def cohens_d(inputs: Inputs) -> Iterator[Reading]:
-    gap = inputs.span("mean1").minus(inputs.span("mean2"))
-    first, second = inputs.span("sd1"), inputs.span("sd2")
+    for given in _in_one_unit([inputs.printed(name) for name in ("mean1", "mean2", "sd1", "sd2")]):
+        mean1, mean2, first, second = (number.span(inputs.rounding) for number in given)
+        yield from _effect_sizes(inputs, mean1.minus(mean2), first, second)
+
+
+def _effect_sizes(inputs: Inputs, gap: Span, first: Span, second: Span) -> Iterator[Reading]:
     if min(first.high, second.high) < 0:
         raise Impossible("A standard deviation cannot be negative")
     if "n1" not in inputs or "n2" not in inputs:
@@ -141,17 +146,19 @@ def _score_bound(k: float, n: int, z: float) -> float:
 
 def _combine(inputs: Inputs, rising: Callable[[Iterable[float]], float], name: str) -> Iterator[Reading]:
     """`rising` never falls when one value rises, so its extremes are at the ends of the intervals."""
-    given = _in_one_unit(inputs.printed_list("values"))
-    lows, highs = zip(*(number.span(inputs.rounding) for number in given), strict=True)
-    return in_units(Reading(Span(rising(lows), rising(highs)), name), inputs.reported, given)
+    for given in _in_one_unit(inputs.printed_list("values")):
+        lows, highs = zip(*(number.span(inputs.rounding) for number in given), strict=True)
+        yield from in_units(Reading(Span(rising(lows), rising(highs)), name), inputs.reported, given)
 
 
-def _quotient(inputs: Inputs, top: str, bottom: str) -> Span:
-    a, b = _in_one_unit([inputs.printed(top), inputs.printed(bottom)])
-    quotient = a.span(inputs.rounding).over(b.span(inputs.rounding))
-    if math.isinf(quotient.high):
-        raise Unchecked(f"As printed, {top} / {bottom} has no bound. More digits of both would settle it.")
-    return quotient
+def _quotients(inputs: Inputs, top: str, bottom: str) -> Iterator[Span]:
+    for a, b in _in_one_unit([inputs.printed(top), inputs.printed(bottom)]):
+        quotient = a.span(inputs.rounding).over(b.span(inputs.rounding))
+        if math.isinf(quotient.high):
+            raise Unchecked(
+                f"As printed, {top} / {bottom} has no bound. More digits of both would settle it."
+            )
+        yield quotient
 
 
 def either_sign(span: Span, name: str, reported: Printed) -> list[Reading]:
@@ -161,13 +168,10 @@ def either_sign(span: Span, name: str, reported: Printed) -> list[Reading]:
     return [Reading(span, name), Reading(span.times(-1), f"{name}, printed without its sign")]
 
 
-def _in_one_unit(numbers: list[Printed]) -> list[Printed]:
-    """In "46%, 54, 43" the sign is printed once for all."""
+def _in_one_unit(numbers: list[Printed]) -> list[list[Printed]]:
+    """In "46%, 54, 43" the sign is printed once for all. A bare 0.8 among them may be 80% or 0.8%."""
     if not any(number.percent for number in numbers):
-        return numbers
-    return [
-        number
-        if number.percent or abs(number.value) <= 1
-        else replace(number, value=number.value / 100, unit=number.unit / 100, percent=True)
-        for number in numbers
-    ]
+        return [numbers]
+    every = [number.as_percent() for number in numbers]
+    large = [number.as_percent() if abs(number.value) > 1 else number for number in numbers]
+    return [large] if large == every else [large, every]

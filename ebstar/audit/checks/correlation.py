@@ -31,7 +31,7 @@ FEWEST_SHUFFLES = 1000
 def correlation_p(inputs: Inputs) -> Iterator[Reading]:
     rho, n = _rho(inputs), inputs.count("n", least=3)
     method = inputs.choice("method", METHODS)
-    permuted = method in ("exact", "permutation")
+    permuted = is_permuted(inputs)
     stated = "" if method and method not in ("spearman", "pearson") else " (method not stated)"
     for side, sided, allowed in sides(inputs, positive=rho.high > 0):
         if permuted or method in (None, "spearman"):
@@ -49,10 +49,13 @@ def correlation_p(inputs: Inputs) -> Iterator[Reading]:
         yield from (Reading(p, f"{name}{stated}, {sided}", allowed) for p, name in exact)
 
 
+def is_permuted(inputs: Inputs) -> bool:
+    return inputs.choice("method", METHODS) in ("exact", "permutation")
+
+
 def is_enumerated(inputs: Inputs) -> bool:
     """Whether every data set that fits the claim's design was tried."""
-    permuted = inputs.choice("method", METHODS) in ("exact", "permutation")
-    return permuted and inputs.count("n") <= ranks.MAX_TIED
+    return is_permuted(inputs) and inputs.count("n") <= ranks.MAX_TIED
 
 
 def fitting_n(inputs: Inputs) -> str:
@@ -109,8 +112,11 @@ _APPROXIMATIONS = {"t": "t approximation", "fisher": "Fisher's z", "normal": "no
 
 
 def _rho(inputs: Inputs) -> Span:
-    rho = inputs.span("rho")
-    if not inputs.under(Rounding.TWICE).span("rho").meets(Span(-1, 1)):
+    if ("r" in inputs) == ("rho" in inputs):
+        raise ValueError("correlation_p needs the input rho or r, and not both")
+    name = "r" if "r" in inputs else "rho"
+    rho = inputs.span(name)
+    if not inputs.under(Rounding.TWICE).span(name).meets(Span(-1, 1)):
         raise Impossible("A correlation lies between -1 and 1")
     return rho.clip(-1, 1)
 
@@ -133,7 +139,7 @@ def _permutation_readings(
     ties = inputs.choice("ties", TIES)
     kinds = [False]
     # Beyond enumeration the allowance for ties is wide, so it needs a claim that is about permutations.
-    if ties != "no" and (n <= ranks.MAX_TIED or method in ("exact", "permutation") or ties):
+    if ties != "no" and (n <= ranks.MAX_TIED or is_permuted(inputs) or ties):
         kinds.append(True)
     for with_ties in kinds:
         name = f"permutation test of Spearman's rho {'with' if with_ties else 'without'} ties"

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from scipy import special
 
@@ -58,16 +59,32 @@ def binomial_tail(k: int, n: int, chance: float, side: str) -> float:
 
 
 def binomial_p(inputs: Inputs) -> Iterator[Reading]:
-    k, n = successes(inputs)
     chance = inputs.probability("chance", 0.5)
+    yield from _binomial_readings(inputs, chance)
+    # 0.33 stands for a third. One digit, or one of so many options such as 0.25, is meant exactly.
+    if "chance" in inputs and round(chance, 1) != chance and round(1 / chance, 9) % 1:
+        printed = inputs.printed("chance")
+        ends = (printed if printed.value < 1 else printed.as_percent()).span(inputs.rounding)
+        if 0 < ends.low < ends.high < 1:
+            at_ends = (_binomial_readings(inputs, chance, end) for end in ends)
+            for low, high in zip(*at_ends, strict=True):
+                yield Reading(
+                    Span.of(*low.span, *high.span), f"{low.assumption}; chance is rounded", low.allowed
+                )
+
+
+def _binomial_readings(inputs: Inputs, stated: float, unrounded: float | None = None) -> Iterator[Reading]:
+    """The `stated` chance decides which tests are tried, so that the ends of its interval pair up."""
+    k, n = successes(inputs)
+    chance = unrounded or stated
     method = inputs.choice("method", {"exact": "exact", "normal": "normal", "z": "normal"})
     spread = math.sqrt(n * chance * (1 - chance))
-    for side, sided, allowed in sides(inputs, positive=k >= n * chance, usual="greater"):
-        against = f"against {chance:.4g}, {sided}"
+    for side, sided, allowed in sides(inputs, positive=k >= n * stated, usual="greater"):
+        against = f"against {stated:.4g}, {sided}"
         if method != "normal":
             tails = {name: binomial_tail(k, n, chance, name) for name in ("greater", "less")}
             p = tails.get(side, min(1.0, 2 * min(tails.values())))
-            if side == "two-sided" and chance != 0.5:
+            if side == "two-sided" and stated != 0.5:
                 # The two conventions differ only when the null is skewed. scipy.stats is slow to import.
                 from ebstar.stats import binomial
 
@@ -75,7 +92,7 @@ def binomial_p(inputs: Inputs) -> Iterator[Reading]:
                 yield Reading(Span(smaller, smaller), f"exact binomial test {against}", allowed)
                 against += ", the smaller tail doubled"
             yield Reading(Span(p, p), f"exact binomial test {against}", allowed)
-        if method == "normal" or (method is None and min(chance, 1 - chance) * n >= 10):
+        if method == "normal" or (method is None and min(stated, 1 - stated) * n >= 10):
             gap = k - n * chance
             shift = {"greater": -0.5, "less": 0.5}.get(side, -math.copysign(min(0.5, abs(gap)), gap))
             for z, name in ((gap, "normal approximation"), (gap + shift, "continuity-corrected normal")):
@@ -84,9 +101,19 @@ def binomial_p(inputs: Inputs) -> Iterator[Reading]:
 
 def t_p(inputs: Inputs) -> Iterator[Reading]:
     t = inputs.span("t")
-    for side, sided, allowed in sides(inputs, positive=t.high > 0):
-        ends = [tail(t, side, lambda x, df=df: special.stdtr(df, -x)) for df in _freedom(inputs, "df")]  # type: ignore[misc]
-        yield Reading(Span.of(*ends[0], *ends[1]), f"t distribution, {sided}", allowed)
+    freedoms = {"t distribution": (freedom := _freedom(inputs, "df"))}
+    if 2 <= freedom.low == freedom.high:
+        freedoms["t distribution, with Welch's df rounded to a whole number"] = Span(
+            freedom.low - 0.5, freedom.low + 0.5
+        )
+    for name, freedom in freedoms.items():
+        for side, sided, allowed in sides(inputs, positive=t.high > 0):
+            low, high = (tail(t, side, partial(_t_survival, df)) for df in freedom)
+            yield Reading(Span.of(*low, *high), f"{name}, {sided}", allowed)
+
+
+def _t_survival(freedom: float, t: float) -> float:
+    return float(special.stdtr(freedom, -t))
 
 
 def z_p(inputs: Inputs) -> Iterator[Reading]:

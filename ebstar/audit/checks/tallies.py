@@ -1,12 +1,15 @@
 """Labels against their rule, and footers against their rows."""
 
 import re
+from dataclasses import replace
 
 from ebstar.audit.inputs import Inputs
 from ebstar.audit.outcome import CONSISTENT, INCONSISTENT, Outcome
 from ebstar.audit.printed import Printed, Rounding, Span, normalise, parse, parse_count, show
 
 _SAME_WORD = {"true": "yes", "y": "yes", "✓": "yes", "false": "no", "n": "no", "✗": "no"}
+_CONDITION = re.compile(r"[^\W\d]{0,5}\s*([<>])(=?)\s*(.*)")  # such as "> 0" or "p < .05"
+_DIGIT = re.compile(r"\d")
 
 
 def label(inputs: Inputs) -> Outcome:
@@ -18,7 +21,10 @@ def label(inputs: Inputs) -> Outcome:
     printed = _word(inputs.reported_text)
     if printed not in (_word(str(then)), _word(str(otherwise))):
         raise ValueError(f"reported must be {then} or {otherwise}; name other labels in then and otherwise")
-    answers = [_answers(value, rule, inputs) for value, rule in zip(values, rules, strict=True)]
+    answers = [
+        _answers(value, rule, inputs, in_points=abs(value.value) > 1)
+        for value, rule in zip(values, rules, strict=True)
+    ]
     possible = [then] * all(True in a for a in answers) + [otherwise] * any(False in a for a in answers)
     fits = printed in map(_word, possible)
     conditions = " and ".join(f"{value.text} {rule}" for value, rule in zip(values, rules, strict=True))
@@ -38,10 +44,15 @@ def count(inputs: Inputs) -> Outcome:
     rule = inputs.text("rule") if "rule" in inputs else None
     if rule is None:
         answers = [{True}] * len(values)
-    elif normalise(rule)[:1] in ("<", ">"):
-        answers = [_answers(value, rule, inputs) for value in inputs.printed_list("values")]
+    elif _CONDITION.fullmatch(normalise(rule)):
+        numbers = inputs.printed_list("values")
+        in_points = any(abs(number.value) > 1 for number in numbers)
+        answers = [_answers(number, rule, inputs, in_points=in_points) for number in numbers]
     else:
-        answers = [{_word(value) == _word(rule)} for value in values]
+        answers = [{_word(value) == _word(rule.lstrip("= "))} for value in values]
+        # A rule that was not understood would count nothing, and blame the paper for it.
+        if {True} not in answers and all(map(_DIGIT.search, values)) and not _DIGIT.search(rule):
+            raise ValueError(f"no value is {rule!r}; for numbers, write a rule like '> 0' or '<= 0.05'")
     found = Span(sum(False not in a for a in answers), sum(True in a for a in answers))
     if "than" in inputs:
         rule = f"{rule} {inputs.text('than')}"
@@ -49,8 +60,14 @@ def count(inputs: Inputs) -> Outcome:
     recomputed = f"{how_many} of {len(values)}" if rule else how_many
     assumptions = f"rows that are {rule}" if rule else "all rows"
     detail = None
-    if match := re.fullmatch(r"(\d+)\s*(?:(?:/|of|out of)\s*(\d+))?(?:\s*\(.*\))?", inputs.reported_text):
+    match = re.fullmatch(r"(\d+)\s*(?:(?:/|of|out of)\s*(\d+))?(?:\s*\(.*\))?", inputs.reported_text)
+    # A lone number above that of the rows can only be a percentage.
+    if match and (match[2] or rule is None or parse_count(match[1]) <= len(values)):
         k, n = parse_count(match[1]), parse_count(match[2]) if match[2] else len(values)
+        if rule is None and match[2] and k < n <= len(values):
+            raise ValueError(
+                f"{k} of {n} counts some of the values; say which in the input rule, such as Yes"
+            )
         unlisted = max(0, n - len(values))
         fits = n >= len(values) and found.low <= k <= found.high + unlisted
         if unlisted:
@@ -72,17 +89,22 @@ def count(inputs: Inputs) -> Outcome:
     )
 
 
-def _answers(value: Printed, rule: str, inputs: Inputs) -> set[bool]:
+def _answers(value: Printed, rule: str, inputs: Inputs, *, in_points: bool) -> set[bool]:
     """Whether the value meets the rule: both answers if rounding hides which.
 
     A limit in the rule is exact. One given as `than` was printed, and so is an interval too.
+    `in_points` says that the value is from a column that runs past 1.
     """
     condition = normalise(rule)
-    if not (match := re.fullmatch(r"([<>])(=?)\s*(.*)", condition)) or bool(match[3]) == ("than" in inputs):
+    if not (match := _CONDITION.fullmatch(condition)) or bool(match[3]) == ("than" in inputs):
         raise ValueError(
             f"the rule {rule!r} must be like '> 0' or '<= 0.05', or like '>' with the input than"
         )
-    limit = _any_rounding(inputs.printed("than")) if "than" in inputs else Span.of(parse(match[3]).value)
+    stated = inputs.printed("than") if "than" in inputs else replace(parse(match[3]), unit=0.0)
+    # A % sign on one side covers both, unless the bare side could be a share.
+    if (value.percent and abs(stated.value) >= 1) or (stated.percent and in_points):
+        value, stated = value.as_percent(), stated.as_percent()
+    limit = _any_rounding(stated)
     gap = _any_rounding(value).minus(limit).times(1 if match[1] == ">" else -1)
     if value.relation == "<" and match[1] == "<" and gap.low == 0:  # "< 0.05" does meet "< 0.05"
         return {True}
@@ -96,4 +118,6 @@ def _any_rounding(number: Printed) -> Span:
 def _word(text: str) -> str:
     """A label without its case, its footnote marks or a remark in brackets."""
     word = re.sub(r"(?<=.)\s*(\(.*\)|[*†‡]+)$", "", text.strip().casefold())
+    if re.fullmatch(r"[-+]?\d*\.?\d+", word):
+        return repr(float(word))
     return _SAME_WORD.get(word, word)
