@@ -8,7 +8,7 @@ from ebstar.stats.lifecycle import association_test, decoupling_test, lead_test,
 from ebstar.stats.means import cohens_d, hedges_g, mean, welch
 from ebstar.stats.planning import adjust, power
 from ebstar.stats.proportions import binomial, mcnemar, wilson
-from ebstar.stats.reading import format_calibration, format_results
+from ebstar.stats.reading import format_results
 from ebstar.stats.registry import ANALYSES, analyse, analysis_named
 from ebstar.stats.resampling import block_permutation, cluster_bootstrap, sign_flip
 from ebstar.stats.result import Result
@@ -31,7 +31,6 @@ if TYPE_CHECKING:
     from ebstar.stats.analyses.unlock import unlock
 
 __all__ = [
-    "ANALYSES",
     "Look",
     "Result",
     "ablation",
@@ -48,7 +47,6 @@ __all__ = [
     "controls",
     "decoupling",
     "decoupling_test",
-    "format_calibration",
     "format_results",
     "gates",
     "hedges_g",
@@ -79,3 +77,7 @@ def __getattr__(name: str) -> Any:
     if name.replace("_", "-") in ANALYSES:
         return analysis_named(name)
     raise AttributeError(f"module 'ebstar.stats' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -73,6 +73,7 @@ def lead_test(
 
     With what the terms share taken out and each series standardised, a term's score is the sum over
     checkpoints of e[k] b[k+1] - b[k] e[k+1]. The estimate is the mean score; whole terms flip sign.
+    It also rejects if the two move together and behaviour is merely the more persistent.
     """
     e, b, reason = _grids(binding, behaviour, least=3)
     method = "cross-lag of term-specific series, sign flips of terms"
@@ -252,7 +253,8 @@ def _windows(checkpoints: int, early: Index | None, late: Index | None) -> list[
     positions, given = np.arange(checkpoints), (early, late)
     try:
         windows = [
-            half if at is None else positions[at] for half, at in zip(halves(checkpoints), given, strict=True)
+            half if at is None else np.unique(positions[at,])
+            for half, at in zip(halves(checkpoints), given, strict=True)
         ]
     except IndexError as error:
         raise InputError(f"A window lists positions among the {checkpoints} checkpoints: {error}.") from error

@@ -10,6 +10,7 @@ from scipy import optimize, special
 from ebstar.errors import InputError
 from ebstar.stats.result import (
     ALTERNATIVES,
+    TIE_DECIMALS,
     Floats,
     Result,
     as_floats,
@@ -74,8 +75,10 @@ def cohens_d(a: ArrayLike, b: ArrayLike, *, paired: bool = False, confidence: fl
     if paired:
         a, b = as_pairs(a, b, ("a", "b"))
         n, label = len(a), "Cohen's d_z, noncentral t interval"
-        if reason := why_unusable(a, b, least=2) or why_unusable(a - b, least=2, varying=True):
+        if reason := why_unusable(a, b, least=2):
             return undefined(n, label, reason)
+        if np.ptp(a - b) <= 10.0**-TIE_DECIMALS * np.abs([a, b]).max():
+            return undefined(n, label, "the differences are constant")
         spread, dof, scale = (a - b).std(ddof=1), n - 1, math.sqrt(n)
     else:
         a, b = as_floats(a, "a"), as_floats(b, "b")

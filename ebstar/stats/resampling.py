@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 from ebstar.errors import InputError
-from ebstar.stats.means import label_codes, mean
+from ebstar.stats.means import label_codes, mean, t_interval
 from ebstar.stats.null import (
     RESAMPLES,
     Null,
@@ -60,6 +60,9 @@ def sign_flip(
     if is_constant(values):
         return Result(average.estimate, average.n, label, reason="the input is constant")
     sums = values if blocks is None else np.bincount(label_codes(blocks, len(values), "blocks"), values)
+    if np.abs(sums).max() <= 10.0**-TIE_DECIMALS * np.abs(values).max():
+        # What rounding leaves of changes that cancel can have one sign in every block.
+        return Result(0.0, average.n, label, reason="every block sums to 0")
     null = sign_flip_null(sums * average.n / len(values), resamples=resamples, seed=seed)
     interval = average.ci_low, average.ci_high
     return null.test(average.estimate, alternative, n=average.n, method=label, interval=interval)
@@ -111,10 +114,9 @@ def block_permutation(
     sums = _treated_sums(groups, resamples, seed)
     residual = sum(((y - difference * (chosen - chosen.mean())) ** 2).sum() for y, chosen in groups)
     dof = n - len(groups) - 1
-    half = (
-        special.stdtrit(dof, (1 + confidence) / 2) * math.sqrt(residual / dof / weight) if dof else math.nan
-    )
-    interval = difference - half, difference + half
+    error = math.sqrt(residual / dof / weight) if dof else 0.0
+    varies = error > 10.0**-TIE_DECIMALS * np.abs(values).max()
+    interval = t_interval(difference, error, dof, confidence) if varies else (None, None)
     return Null(sums.draws / weight, sums.exact).test(
         difference, alternative, n=n, method=label, interval=interval
     )
@@ -124,7 +126,7 @@ def cluster_bootstrap(
     values: ArrayLike,
     clusters: ArrayLike,
     *,
-    statistic: Callable[[Floats], float] | None = None,
+    statistic: Callable[[Floats], float | None] | None = None,
     confidence: float = 0.95,
     resamples: int = 1999,
     seed: int = 0,
@@ -141,7 +143,7 @@ def cluster_bootstrap(
     if reason := why_unusable(values, least=1):
         return undefined(n, label, reason)
     estimate = statistic(values) if statistic else math.fsum(values) / len(values)
-    if not math.isfinite(estimate):
+    if estimate is None or not math.isfinite(estimate):
         return undefined(n, label, "the statistic is undefined")
     if n < 2:
         return Result(estimate, n, label, reason="an interval needs at least 2 units")
@@ -152,7 +154,10 @@ def cluster_bootstrap(
         draws = np.concatenate([sums[batch].sum(axis=1) / sizes[batch].sum(axis=1) for batch in picks])
     else:
         members = [values[codes == code] for code in range(n)]
-        draws = np.array([statistic(np.concatenate([members[i] for i in row])) for b in picks for row in b])
+        draws = np.array(
+            [statistic(np.concatenate([members[i] for i in row])) for b in picks for row in b],
+            dtype=np.float64,
+        )
     draws = draws[np.isfinite(draws)]
     if len(draws) < resamples / 2 or is_constant(draws):
         return Result(estimate, n, label, reason="the resamples are constant or undefined")

@@ -50,8 +50,10 @@ def undefined(n: int, method: str, reason: str) -> Result:
 
 
 def as_floats(values: ArrayLike, name: str, *, ndim: int | None = 1) -> Floats:
-    """`values` as an array in which `None` is NaN."""
+    """`values` as an array in which `None`, and what a masked array hides, is NaN."""
     try:
+        if isinstance(values, np.ma.MaskedArray):
+            values = np.ma.filled(values.astype(np.float64), np.nan)
         array = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers: {error}.") from error

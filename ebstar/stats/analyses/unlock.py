@@ -18,6 +18,7 @@ from ebstar.stats.prompt_rows import (
     measured,
     share_over_terms,
 )
+from ebstar.stats.result import TIE_DECIMALS
 from ebstar.stats.selection import CHECKPOINT, PROMPT, Names, Selection, select, stable_mean
 from ebstar.stats.tidy import Rows
 from ebstar.store.warehouse import WarehouseLike
@@ -178,7 +179,9 @@ def _against_definition(
 
 def _by_binding(here: Rows, arm: pl.DataFrame, bound: pl.DataFrame, resamples: int, seed: int) -> None:
     """C3 holds that binding is what a prefix unlocks, so terms that bind more should gain more."""
-    gains = arm.filter(pl.col("flag").is_null()).group_by("term").agg(gain=stable_mean(_GAIN))
+    # Gains and losses that cancel leave rounding error, which would be ranked apart from 0.
+    net = stable_mean(_GAIN).round(TIE_DECIMALS)
+    gains = arm.filter(pl.col("flag").is_null()).group_by("term").agg(gain=net)
     terms = (
         bound.filter("sound").group_by("term").agg(stable_mean("eb_star")).join(gains, on="term").sort("term")
     )

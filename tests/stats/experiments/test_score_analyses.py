@@ -51,6 +51,22 @@ def test_a_gain_in_keywords_that_were_not_shown_survives(build, one):
     assert one(table, "relative_gain", "published")["reason"] == "the zero-shot score is 0"
 
 
+def test_terms_whose_gains_cancel_tie_with_terms_that_gain_nothing(build, one):
+    zero, few = [2 / 3, 1 / 3, 0, 0, 1 / 3, 1, 0, 0], [1, 0, 0, 0, 2 / 3, 2 / 3, 1, 1]
+    prompts = [{"term": f"t{i // 2}", "prompt_id": f"p{i % 2}", "task": "generation"} for i in range(8)]
+    parts = {
+        "binding": [row | {"eb_star": 0.1 * (i // 2), "n_tokens": 2} for i, row in enumerate(prompts)],
+        "generation": [
+            row | {"condition": "baseline", "score": s} for row, s in zip(prompts, zero, strict=True)
+        ],
+        "fewshot": [
+            row | {"condition": "fewshot_definition", "score": s} for row, s in zip(prompts, few, strict=True)
+        ],
+    }
+    found = one(stats.unlock(build({("m", "s"): parts})), "binding_gain_rho")
+    assert found["estimate"] == approx(scipy.spearmanr(range(4), [0, 0, 0, 1]).statistic)
+
+
 def test_a_prefix_that_changes_nothing_shows_no_novel_gain_or_loss(build, one):
     texts = ["reads aloud", "speech for the blind"] * 4
     table = unlocked(build, texts, texts)
