@@ -28,7 +28,7 @@ class Scenario:
     claims: tuple[str, ...] = CLAIMS
     curves: Literal["flat", "jump", "speeds", "pythia-1b"] = "jump"
     plant: Literal[
-        "shared", "amplitude", "pace", "steady", "lag", "fading", "levels", "fading levels", ""
+        "shared", "amplitude", "pace", "steady", "memory", "lag", "fading", "levels", "fading levels", ""
     ] = ""
     effect: float = 0.0
     prompts: int | None = None  # if given, behaviour is the share right among this many
@@ -52,6 +52,10 @@ class Scenario:
                     _mix(noise[0], noise[1], self.effect),
                     _mix(level[0], level[1], self.effect),
                 )
+            case "memory":  # a shock moves both at once, and only behaviour keeps some of it
+                noise[1] = _mix(noise[0], noise[1], self.effect)
+                for k in range(1, checkpoints):
+                    noise[1, ..., k] = _mix(noise[1, ..., k - 1], noise[1, ..., k], self.effect)
             case "lag":
                 noise[1, ..., 1:] = _mix(noise[0, ..., :-1], noise[1, ..., 1:], self.effect)
             case "fading":
@@ -102,4 +106,5 @@ SCENARIOS = (
         Scenario("association fades", "power", ("shift",), plant="fading levels", effect=r)
         for r in (0.3, 0.5, 0.7)
     ),
+    Scenario("behaviour is more persistent", "limit", ("lead",), plant="memory", effect=0.5),
 )

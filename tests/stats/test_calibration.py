@@ -45,6 +45,15 @@ def test_the_documented_table_is_what_the_command_prints(rates, request):
     assert all(f"{rate:.1%}" in page for rate in rates.filter(pl.col("kind") != "power")["rate"])
 
 
+def test_in_the_persistent_null_binding_adds_nothing_to_present_behaviour():
+    scenario = next(s for s in SCENARIOS if s.plant == "memory")
+    e, b = scenario.draw(np.random.default_rng(0), 1, 1, 50_000)[:, 0, 0, 1:]
+    assert np.corrcoef(e[:-1], b[1:])[0, 1] > 0.15
+    assert stats.partial_correlation(e[:-1], b[1:], b[:-1], method="pearson").estimate == pytest.approx(
+        0, abs=0.02
+    )
+
+
 def test_what_is_calibrated_is_what_the_analyses_run():
     public = {
         "lead": lambda e, b: stats.lead_test(e[:, 1:], b[:, 1:], resamples=999),
