@@ -15,7 +15,7 @@ endif
 .PHONY: main extract validate stats figures report audit test lint bench shipped help
 
 main: $(VENV)/.extract ## extract Pythia-160M on the pilot set, validate, print statistics, write a report
-	$(EBSTAR) extract "$$MODEL" --prompts pilot --only binding,recognition,generation
+	$(EBSTAR) extract "$$MODEL" --prompts pilot
 	$(EBSTAR) validate
 	$(EBSTAR) stats summary --prompts pilot
 	$(EBSTAR) report --prompts pilot
@@ -61,7 +61,7 @@ help: ## this list
 	@sed -n 's/^\([a-z]*\):.*## /make \1|/p' Makefile | awk -F'|' '{printf "%-14s %s\n", $$1, $$2}'
 
 $(BIN)/python:
-	$(PYTHON) -m venv $(VENV)
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.base: TARGET = .
 $(VENV)/.extract: TARGET = .[extract]

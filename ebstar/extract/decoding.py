@@ -111,14 +111,16 @@ def _pick(logits: Tensor, requests: Sequence[Generate], step: int) -> Tensor:
     if any(request.temperature for request in requests):
         keys = [f"{request.prompt} {request.seed} {step}".encode() for request in requests]
         offsets = [int(np.random.default_rng(zlib.crc32(key)).integers(_NOISE_OFFSETS)) for key in keys]
-        noise = _gumbel_windows(logits.shape[1], logits.device)[offsets]
+        size = logits.shape[1]
+        table = _gumbel_table(size, logits.device)
+        noise = torch.stack([table[offset : offset + size] for offset in offsets])
         logits = noise.mul_(logits.new_tensor([[request.temperature] for request in requests])).add_(logits)
     best, tokens = logits.max(-1)
     return torch.where(best.isfinite(), tokens, -1)
 
 
 @cache
-def _gumbel_windows(size: int, device: torch.device) -> Tensor:
-    """Overlapping windows on one fixed table: a copy, where fresh noise would cost two logarithms."""
+def _gumbel_table(size: int, device: torch.device) -> Tensor:
+    """Each draw takes a window of this: a copy, where fresh noise would cost two logarithms."""
     table = np.random.default_rng(0).gumbel(size=_NOISE_OFFSETS + size).astype(np.float32)
-    return torch.as_tensor(table, device=device).unfold(0, size, 1)
+    return torch.as_tensor(table, device=device)

@@ -25,7 +25,7 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
             module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
         elif type(module).__name__ == "NewGELUActivation":
             vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
-        elif x86 and type(module) in (torch.nn.Linear, Conv1D):
+        elif x86 and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
             transposed = type(module) is Conv1D
             weight = (module.weight.T if transposed else module.weight).contiguous()
             module.weight.data = weight.T if transposed else weight

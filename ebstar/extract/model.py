@@ -73,7 +73,9 @@ class Model:
         memory = torch.cuda.mem_get_info(self.device)[0] / 2 if on_gpu else _WORKING_BYTES
         cached = 2 * cfg.n_layers * (cfg.n_key_value_heads or cfg.n_heads) * cfg.d_head * self.dtype.itemsize
         passing = 4 * (cfg.d_vocab + (cfg.n_layers + 16) * cfg.d_model)
-        return max(1, min(int(memory / passing), 16384)), max(1, int(memory / cached))
+        pass_tokens = max(1, min(int(memory / passing), 16384))
+        # Grouped queries make the cache small, and the pass over its prompts then sets the limit.
+        return pass_tokens, max(1, min(int(memory / cached), 5 * pass_tokens))
 
     @contextmanager
     def hooked(self, hooks: Hooks) -> Iterator[None]:

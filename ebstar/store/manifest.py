@@ -63,7 +63,9 @@ def read_manifest(root: Path) -> list[Entry]:
     if content is None and has_units:
         raise InputError(f"{path} is missing, though {root} holds units. Restore it from a backup.")
     try:
-        manifest: Any = json.loads(content) if content is not None else {"format": FORMAT_VERSION, "units": []}
+        manifest: Any = (
+            json.loads(content) if content is not None else {"format": FORMAT_VERSION, "units": []}
+        )
         if manifest["format"] <= FORMAT_VERSION:
             return _entries(root, manifest["units"])
     except (ValueError, KeyError, TypeError) as error:

@@ -43,7 +43,8 @@ def _simulated(rates: pl.DataFrame) -> tuple[Shown, pl.DataFrame]:
 
 def calibration(scope: Scope) -> Chart:
     shown, drawn = _simulated(_rates().filter(pl.col("kind") != "power"))
-    drawn = drawn.with_columns(panel=pl.col("panel").str.replace(r" \(", "\n("))
+    limit = pl.when(shown.table["kind"] == "limit").then(pl.lit(" (a limit)")).otherwise(pl.lit(""))
+    drawn = drawn.with_columns(pl.col("scenario") + limit, pl.col("panel").str.replace(r" \(", "\n("))
     plot, height = forest(drawn, "scenario", by="kind", lines=dict.fromkeys(drawn["panel"], ALPHA))
     plot += marks()
     plot += p9.scale_x_sqrt(
@@ -56,10 +57,12 @@ def calibration(scope: Scope) -> Chart:
         "No scenario holds the effect that is tested. Dashes mark the nominal 5%; "
         "lines are Wilson 95% intervals."
     )
-    published, calibrated = (span(drawn.filter(procedure=name)["rate"], ".0%") for name in _PROCEDURES)
+    nulls, limits = (shown.table.filter(kind=kind) for kind in ("null", "limit"))
+    published, calibrated = (span(nulls.filter(procedure=name)["rate"], ".0%") for name in _PROCEDURES)
+    at_limits = span(limits.filter(procedure="calibrated")["rate"], ".0%")
     finding = (
         f"With no effect, the published tests reject {published} of the time and the calibrated ones "
-        f"{calibrated}."
+        f"{calibrated}. In the scenarios marked as limits, the calibrated ones reject {at_limits}."
     )
     return Chart(plot, height, shown.table, shown, guide, finding)
 

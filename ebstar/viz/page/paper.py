@@ -55,7 +55,7 @@ CLAIMS = {
         "EB* leads in 7% to 90% of terms, by model.",
         "Terms in which EB* leads",
         "Lead score",
-        "a term's own binding moves before its behaviour",
+        "a term's binding goes more with its later behaviour than its earlier, which need not mean a cause",
         spec=".0%",
     ),
     "C2": Claim(
