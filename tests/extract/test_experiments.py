@@ -9,8 +9,10 @@ from plain import Plain
 from safetensors.torch import load_file, save_file
 
 from ebstar import EbstarError, InputError, Warehouse
+from ebstar.extract.engine import Engine
+from ebstar.extract.experiments import ablate, measure
 from ebstar.extract.questions import Question, masked, rotated
-from ebstar.extract.settings import parse_head
+from ebstar.extract.settings import Settings, parse_head
 from ebstar.prompts import Prompt, PromptSet, Term, load_prompts
 from ebstar.prompts.rubric import copy_rate, novel_score
 from ebstar.sweep import extract
@@ -184,3 +186,14 @@ def test_a_model_too_large_for_an_apple_gpu_is_not_called_unsupported(tiny_model
     monkeypatch.setattr("ebstar.extract.loading.PlainAnswers", fail)
     with pytest.raises(EbstarError, match="does not fit in"):
         extract(tiny_model, prompts="pilot", warehouse=tmp_path)
+
+
+@pytest.mark.parametrize("part", ["heldout", "mean-ablation"])
+def test_progress_rises_once_to_the_end(part, tiny):
+    prompts, shares = load_prompts("pilot"), []
+    settings = Settings(k=1, random_sets=1, ablate_on="recognition")
+    results = measure(Engine(tiny), prompts, ["binding", "recognition"], settings)
+    tables = {name: rows.lazy() for result in results.values() for name, rows in result.tables.items()}
+    ablate(Engine(tiny, progress=shares.append), prompts, part, settings, tables.get)
+    assert shares == sorted(set(shares))
+    assert shares[-1] == 1
