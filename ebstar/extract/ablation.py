@@ -99,4 +99,4 @@ def _mean_outputs(engine: Engine, prompts: PromptSet) -> np.ndarray:
     encoded = sorted({engine.model.encode(prompt.template)[0] for prompt in prompts.prompts})
     requests = [Outputs(tokens) for tokens in encoded if not engine.model.too_long(len(tokens))]
     sums = engine.run(requests)
-    return sum(sums[request] for request in requests) / sum(len(request.prompt) - 1 for request in requests)
+    return np.sum([sums[r] for r in requests], 0) / sum(len(r.prompt) - 1 for r in requests)

@@ -80,7 +80,8 @@ class Engine:
         scored = [request for request in batch.paths if isinstance(request, Score)]
         writing = [request for request in batch.paths if isinstance(request, Generate)]
         # Only the nodes that predict a choice's token, or the first new one, are unembedded.
-        predictors = [batch.paths[r][len(r.prompt) - 1 :] for r in (*scored, *writing)]
+        predicting: list[Request] = [*scored, *writing]
+        predictors = [batch.paths[request][len(request.prompt) - 1 :] for request in predicting]
         needed, slots = np.unique(np.concatenate([np.zeros(0, int), *predictors]), return_inverse=True)
         targets = model.tensor([token for request in scored for token in request.choice])
         score_slots, first_slots = model.tensor(slots[: len(targets)]), model.tensor(slots[len(targets) :])

@@ -133,7 +133,7 @@ def _open_unmapped(*arguments: Any, **options: Any) -> Any:
 def _bridge(folder: Path, network: Any, tokenizer: Any, trust: bool) -> Any:
     split = JointQKVAttentionBridge.set_original_component
 
-    def split_and_free(attention: Any, original: torch.nn.Module) -> None:
+    def split_and_free(attention: Any, original: Any) -> None:
         """The bridge copies a fused QKV matrix into three and keeps all four: a fifth more memory."""
         split(attention, original)
         if fused := attention.submodules.get("qkv"):
@@ -150,7 +150,7 @@ def _fingerprint(network: Any, tokenizer: Any) -> str:
     """Hub revisions have served the same weights under different names, so hash what was loaded."""
 
     def tensor_hash(tensor: torch.Tensor) -> str:
-        return hashlib.sha256(tensor.detach().contiguous().view(-1).view(torch.uint8).numpy()).hexdigest()
+        return hashlib.sha256(tensor.detach().contiguous().view(-1).view(torch.uint8).numpy().data).hexdigest()
 
     with ThreadPoolExecutor(4) as pool:
         tensors = list(pool.map(tensor_hash, network.parameters()))

@@ -23,7 +23,8 @@ class Row:
 
     def add(self, group: Sequence[Request], width: int) -> bool:
         """Add all of the group if it fits, or if the row is empty."""
-        before, paths = len(self.nodes), {}
+        before = len(self.nodes)
+        paths: dict[Request, list[int]] = {}
         for request in group:
             node, paths[request] = -1, []
             for token in fed_tokens(request):

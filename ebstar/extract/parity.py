@@ -38,7 +38,7 @@ class PlainAnswers:
             answers = engine.run_ablated([*self.scores, *writing], [Ablation(), Ablation()])[1]
             ours = [[*bound[request].bsi.ravel()] for request in self.bsi]
             ours.append([answers[request] for request in self.scores])
-            plain = [*(bsi.ravel() for bsi in self.bsi.values()), [*self.scores.values()]]
+            plain: list[Any] = [*(bsi.ravel() for bsi in self.bsi.values()), [*self.scores.values()]]
             # Rounding in lower precision is as large as a fault would be, so there only running is tested.
             return not exact or np.allclose(np.hstack(ours), np.hstack(plain), atol=0.02, equal_nan=True)
         except (RuntimeError, ValueError, TypeError, AttributeError, IndexError, KeyError):
