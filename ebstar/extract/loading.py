@@ -150,7 +150,7 @@ def _fingerprint(network: Any, tokenizer: Any) -> str:
     """Hub revisions have served the same weights under different names, so hash what was loaded."""
 
     def tensor_hash(tensor: torch.Tensor) -> str:
-        return hashlib.sha256(tensor.detach().contiguous().view(-1).view(torch.uint8).numpy().data).hexdigest()
+        return hashlib.sha256(tensor.detach().reshape(-1).view(torch.uint8).numpy().data).hexdigest()
 
     with ThreadPoolExecutor(4) as pool:
         tensors = list(pool.map(tensor_hash, network.parameters()))
