@@ -1,7 +1,7 @@
 """Time binding, recognition and generation beside the floor, a plain loop and lm-eval. Loading is excluded.
 
 The floor is the time that the workload's weight multiplications would take at the rate that this device
-sustains on large square matrices, with every shared prefix computed once.
+sustains on large square matrices with its fastest kernel, with every shared prefix computed once.
 """
 
 import argparse
@@ -22,6 +22,7 @@ from plain import Plain
 from ebstar.extract.binding import Span
 from ebstar.extract.engine import Engine
 from ebstar.extract.experiments import ablate, measure
+from ebstar.extract.kernels import has_onednn, linear
 from ebstar.extract.loading import load_model
 from ebstar.extract.model import Model
 from ebstar.extract.questions import Question
@@ -38,16 +39,22 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
     return time.perf_counter() - started, result
 
 
-def matmul_rate(device: torch.device) -> float:
-    """Floating-point operations a second, sustained for three seconds."""
+def matmul_rates(device: torch.device) -> dict[str, float]:
+    """Floating-point operations a second by each kernel, sustained for two seconds."""
     size = 2048 if device.type == "cpu" else 8192
     matrix = torch.randn(size, size, device=device)
-    product = matrix @ matrix
-    started, count = time.perf_counter(), 0
-    while time.perf_counter() - started < 3:
-        torch.matmul(matrix, matrix, out=product)[0, 0].item()
-        count += 1
-    return count * 2 * size**3 / (time.perf_counter() - started)
+    kernels = {"torch.matmul": lambda: matrix @ matrix}
+    if has_onednn(device):
+        kernels["oneDNN"] = lambda: linear(matrix, None, matrix)
+    rates = {}
+    for name, multiply in kernels.items():
+        multiply()[0, 0].item()
+        started, count = time.perf_counter(), 0
+        while time.perf_counter() - started < 2:
+            multiply()[0, 0].item()
+            count += 1
+        rates[name] = count * 2 * size**3 / (time.perf_counter() - started)
+    return rates
 
 
 def workload_flops(model: Model, prompts: PromptSet) -> float:
@@ -132,20 +139,22 @@ def main() -> None:
     source = Source.of(checkpoint).model
     folder = source if isinstance(source, Path) else source.download()
     model = load_model(arguments.model, folder, device=arguments.device, bos=checkpoint.bos)
-    engine, rates, times = Engine(model), [matmul_rate(model.device)], []
+    engine, rates, times = Engine(model), [matmul_rates(model.device)], []
     for _ in range(arguments.repeats):
         seconds, results = timed(lambda: measure(engine, prompts, BASELINE_PARTS, Settings()))
         times.append(seconds)
-        rates.append(matmul_rate(model.device))
+        rates.append(matmul_rates(model.device))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    ours, rate, flops = statistics.median(times), statistics.median(rates), workload_flops(model, prompts)
+    by_kernel = {name: statistics.median(found[name] for found in rates) for name in rates[0]}
+    ours, rate, flops = statistics.median(times), max(by_kernel.values()), workload_flops(model, prompts)
 
     threads = f"{platform.machine()}, {torch.get_num_threads()} threads"
     print(f"{arguments.model}, float32, {model.device_name} ({threads}), {len(prompts.prompts)} prompts")
     if (scores := results["recognition"].tables["scores"]).height:
         print(f"recognition {scores['score'].sum():.0f}/{scores.height}")
     print(f"peak memory {peak / 1e9:.2f} GB, of which weights {4 * model.n_params / 1e9:.2f} GB")
-    print(f"floor      {flops / rate:6.1f} s  {flops / 1e12:.2f} TFLOP at {rate / 1e9:.0f} GFLOP/s")
+    speeds = ", ".join(f"{name} {speed / 1e9:.0f}" for name, speed in by_kernel.items())
+    print(f"floor      {flops / rate:6.1f} s  {flops / 1e12:.2f} TFLOP at the best of: {speeds} GFLOP/s")
     runs = ", ".join(f"{seconds:.1f}" for seconds in times)
     print(f"ebstar     {ours:6.1f} s  {ours * rate / flops:.2f} times the floor (runs: {runs})", flush=True)
     if arguments.ablation:

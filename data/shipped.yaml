@@ -3,13 +3,8 @@
   only: [binding, recognition, generation, fewshot, masking, ablation, controls, perturbations]
   ablate_on: recognition
 - {models: *public, prompts: [programming, medical], only: [binding]}
-# With 19 sets, the top heads' rank among them can reach p = 0.05. The largest model gets 9, to save time.
-- &heldout
-  models: [pythia-70m, pythia-160m-deduped, gpt2, smollm2-135m-instruct]
-  only: [heldout]
-  ablate_on: recognition
-  random_sets: 19
-- {<<: *heldout, models: pythia-410m-deduped, random_sets: 9}
+# With 19 sets, the top heads' rank among them can reach p = 0.05.
+- {models: *public, only: [heldout], ablate_on: recognition, random_sets: 19}
 
 - &synthetic
   models: ../runs/synthetic-neox

@@ -10,12 +10,11 @@ from torch import Tensor
 from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
-_FEW_ROWS = 320
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
-    x86 = device.type == "cpu" and dtype == torch.float32 and torch.backends.mkl.is_available()
+    onednn = has_onednn(device) and dtype == torch.float32
     if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
         # Reuse freed activations. By default they go back to the system, and each page then faults again.
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
@@ -25,15 +24,17 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
             module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
         elif type(module).__name__ == "NewGELUActivation":
             vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
-        elif x86 and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
+        elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
             transposed = type(module) is Conv1D
             weight = (module.weight.T if transposed else module.weight).contiguous()
             module.weight.data = weight.T if transposed else weight
-            vars(module)["forward"] = partial(_linear, weight, module.bias)
+            vars(module)["forward"] = partial(linear, weight, module.bias)
 
 
-def _linear(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
-    """MKL, the default, repacks the weights in every call. For a generation step oneDNN is a third faster."""
-    if 1 < x.shape[:-1].numel() <= _FEW_ROWS:
-        return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
-    return functional.linear(x, weight, bias)
+def linear(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
+    """Through oneDNN. MKL, the default, is slower on few rows, and on AMD processors at any size."""
+    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+
+
+def has_onednn(device: torch.device) -> bool:
+    return device.type == "cpu" and torch.backends.mkl.is_available()  # the x86 builds have both libraries

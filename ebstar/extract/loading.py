@@ -49,12 +49,14 @@ def load_model(
     ends = [tokenizer.eos_token_id, network.generation_config.eos_token_id]
     context = getattr(config, "max_position_embeddings", None) or 2**31
     window = min([context, *filter(None, (getattr(config, field, None) for field in _WINDOWS))])
+    stops = sorted({int(token) for end in ends if end is not None for token in np.ravel(end)})
+    reader = _plain_tokenizer(tokenizer)
     facts: dict[str, Any] = {
-        "fingerprint": _fingerprint(network, tokenizer),
+        "fingerprint": _fingerprint(network, reader, stops),
         "bos": None if bos is False else tokenizer.bos_token_id,
-        "tokenizer": _plain_tokenizer(tokenizer),
+        "tokenizer": reader,
         "n_params": network.num_parameters(),
-        "stops": frozenset(int(token) for end in ends if end is not None for token in np.ravel(end)),
+        "stops": frozenset(stops),
     }
     try:
         plain = PlainAnswers(network.to(where))
@@ -146,7 +148,7 @@ def _bridge(folder: Path, network: Any, tokenizer: Any, trust: bool) -> Any:
         )
 
 
-def _fingerprint(network: Any, tokenizer: Any) -> str:
+def _fingerprint(network: Any, tokenizer: Tokenizer, stops: list[int]) -> str:
     """Hub revisions have served the same weights under different names, so hash what was loaded."""
 
     def tensor_hash(tensor: torch.Tensor) -> str:
@@ -156,7 +158,8 @@ def _fingerprint(network: Any, tokenizer: Any) -> str:
         tensors = list(pool.map(tensor_hash, network.parameters()))
     saved = json.loads((Path(network.name_or_path) / "config.json").read_text(encoding="utf-8"))
     config = {key: value for key, value in saved.items() if key not in _NOT_BEHAVIOUR}
-    content = json.dumps([tensors, config, tokenizer.get_vocab()], sort_keys=True)
+    merges = json.loads(tokenizer.to_str())["model"].get("merges")
+    content = json.dumps([tensors, config, tokenizer.get_vocab(), merges, stops], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:32]
 
 
