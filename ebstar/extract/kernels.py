@@ -19,12 +19,20 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
         # Reuse freed activations. By default they go back to the system, and each page then faults again.
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 2**29)
+    # oneDNN rounds more. In queries and keys that shows, since Pythia's attention logits are very large.
+    parts = [getattr(block.attn, name, None) for block in bridge.blocks for name in ("q", "k")]
+    default = {part.original_component for part in parts if part is not None}
     for module in bridge.original_model.modules():
         if "use_native_layernorm_autograd" in vars(module):
             module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
         elif type(module).__name__ == "NewGELUActivation":
             vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
-        elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
+        elif (
+            onednn
+            and type(module) in (torch.nn.Linear, Conv1D)
+            and module.weight.ndim == 2
+            and module not in default
+        ):
             transposed = type(module) is Conv1D
             weight = (module.weight.T if transposed else module.weight).contiguous()
             module.weight.data = weight.T if transposed else weight

@@ -50,7 +50,8 @@ def test_a_planted_lead_is_found_and_sources_are_read_apart(mixed):
     assert [reading.basis.rpartition(" (")[2][:9] for reading in readings] == ["extracted", "simulated"]
     assert all(reading.artificial for reading in readings)
     assert {reading.sentence for reading in readings} == {
-        "In the one test, a term's own binding moves before its behaviour."
+        "In the one test, a term's binding goes more with its later behaviour than its earlier, "
+        "which need not mean a cause."
     }
     assert rows.height == 4
 
