@@ -13,6 +13,7 @@ from torch import Tensor
 from ebstar.errors import EbstarError
 from ebstar.extract import packing
 from ebstar.extract.decoding import PackedCache, decode
+from ebstar.extract.kernels import release_memory
 from ebstar.extract.model import Hooks, Model
 from ebstar.extract.readers import BindingReader, OutputReader
 from ebstar.extract.requests import Ablation, Generate, Request, Score, fed_tokens
@@ -49,6 +50,7 @@ class Engine:
                         done += sum(map(_length, found))
                         self.progress(min(1.0, done / total))
                     waiting -= batch.paths.keys()
+                    release_memory()
             except (RuntimeError, MemoryError) as error:
                 self._shrink(error)
         return answers
@@ -106,10 +108,10 @@ class Engine:
                     cuts = np.cumsum([len(request.choice) for request in scored])[:-1]
                     parts = np.split(log_probs.cpu().numpy().astype(np.float64), cuts)
                     answers |= {r: float(part.mean()) for r, part in zip(scored, parts, strict=True)}
+                logits = logits[first_slots]  # frees the rest before the key-value cache is made
                 if writing:
                     paths = [batch.paths[request] for request in writing]
-                    answers |= decode(model, writing, paths, logits[first_slots], cache)
-                del logits
+                    answers |= decode(model, writing, paths, logits, cache)
             yield index, answers
 
     def _ablating(self, ablation: Ablation) -> Hooks:

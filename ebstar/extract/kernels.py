@@ -11,14 +11,15 @@ from torch.nn import functional
 from transformers.pytorch_utils import Conv1D
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 
 
 def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
     onednn = has_onednn(device) and dtype == torch.float32
-    if device.type == "cpu" and platform.libc_ver()[0] == "glibc":
+    if device.type == "cpu" and _GLIBC:
         # Reuse freed activations. By default they go back to the system, and each page then faults again.
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
-            ctypes.CDLL(None).mallopt(option, 2**29)
+            _GLIBC.mallopt(option, 2**29)
     # oneDNN rounds more. In queries and keys that shows, since Pythia's attention logits are very large.
     parts = [getattr(block.attn, name, None) for block in bridge.blocks for name in ("q", "k")]
     default = {part.original_component for part in parts if part is not None}
@@ -46,3 +47,9 @@ def linear(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
 
 def has_onednn(device: torch.device) -> bool:
     return device.type == "cpu" and torch.backends.mkl.is_available()  # the x86 builds have both libraries
+
+
+def release_memory() -> None:
+    """Return freed pages to the system. The gaps that one batch leaves may not fit the next one's shapes."""
+    if _GLIBC:
+        _GLIBC.malloc_trim(0)
