@@ -50,7 +50,8 @@ class Engine:
                         done += sum(map(_length, found))
                         self.progress(min(1.0, done / total))
                     waiting -= batch.paths.keys()
-                    release_memory()
+                    if any(isinstance(request, Generate) for request in batch.paths):
+                        release_memory()
             except (RuntimeError, MemoryError) as error:
                 self._shrink(error)
         return answers

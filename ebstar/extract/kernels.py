@@ -50,6 +50,6 @@ def has_onednn(device: torch.device) -> bool:
 
 
 def release_memory() -> None:
-    """Return freed pages to the system. The gaps that one batch leaves may not fit the next one's shapes."""
+    """Return freed pages to the system. The gaps that one key-value cache leaves may not fit the next."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
