@@ -11,7 +11,7 @@ from tokenizers import Tokenizer
 from torch import Tensor
 
 Hooks = list[tuple[str, Callable[[Tensor], Tensor | None]]]
-# With the libraries' own 0.7 GB, this keeps a CPU run within the weights plus 1.5 GB.
+# With the libraries' own 0.7 GB, this keeps a CPU run to about the weights plus 1.5 GB.
 _WORKING_BYTES = 360e6
 _PLAIN_MLPS = ("MLPBridge", "GatedMLPBridge")
 
