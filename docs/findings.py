@@ -16,13 +16,13 @@ import polars as pl
 from ebstar.errors import EbstarError, MissingDataError
 from ebstar.formats import render
 from ebstar.stats.analyses.stability import MARGIN
+from ebstar.stats.calibration import ALPHA
 from ebstar.stats.registry import analysis_named
 from ebstar.stats.selection import Selection, select
 from ebstar.store.warehouse import WarehouseLike
 
 HERE = Path(__file__).parent
 SHIPPED = HERE.parent / "data" / "warehouse" / "shipped"
-ALPHA = 0.05
 # A head that gives the previous token most of its attention is a previous-token head.
 PREVIOUS_TOKEN = 0.5
 JUNK = "matched_junk"

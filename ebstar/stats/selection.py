@@ -22,6 +22,7 @@ Value = TypeVar("Value")
 
 CHECKPOINT = ["model", "prompt_set", "step"]
 PROMPT = [*CHECKPOINT, "term", "prompt_id"]
+LAST_STEP = pl.col("step") == pl.col("step").max().over("model", "prompt_set")
 
 
 class Selection:

@@ -101,10 +101,13 @@ def _check_names(names: Any) -> None:
         raise KeyError(f"the tidy table has no column {sorted(unknown)}")
 
 
+def holm(*family: str) -> pl.Expr:
+    """Holm's step-down for thousands of families in one pass. Each must be sorted by p-value, nulls last."""
+    p = pl.col("p_value")
+    return (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1).over(family)
+
+
 def _with_holm(table: pl.DataFrame) -> pl.DataFrame:
-    """Holm's step-down for all families in one pass; a table can have thousands."""
-    remaining = pl.len() - pl.int_range(pl.len())
-    holm = (pl.col("p_value") * remaining).cum_max().clip(upper_bound=1).over("family")
     ranked = table.with_row_index("position").sort("p_value", "position")
-    adjusted = ranked.with_columns(p_adjusted=pl.when(pl.col("family").is_not_null()).then(holm))
+    adjusted = ranked.with_columns(p_adjusted=pl.when(pl.col("family").is_not_null()).then(holm("family")))
     return adjusted.sort("position").drop("position")

@@ -66,13 +66,18 @@ def run_jobs(
         except Exception as error:
             if len(jobs) == 1 or isinstance(error, WriteError):
                 raise
-            failed[str(job.checkpoint)] = str(error) if isinstance(error, EbstarError) else repr(error)
+            failed[str(job.checkpoint)] = failure_text(error)
         if str(job.checkpoint) in failed:
             gc.collect()  # the error's traceback held the model when the worker tried to free it
         if len(jobs) > 1:
             state = "failed" if str(job.checkpoint) in failed else "finished"
             log.info("[%d/%d] %s %s", number, len(jobs), job.checkpoint, state)
     return Outcome(ran, failed, _identical(jobs))
+
+
+def failure_text(error: Exception) -> str:
+    """An unexpected error is shown with its type."""
+    return str(error) if isinstance(error, EbstarError) else repr(error)
 
 
 def _rescore(jobs: Sequence[Job]) -> None:

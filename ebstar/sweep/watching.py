@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ebstar.errors import EbstarError, InputError
+from ebstar.errors import InputError
 from ebstar.extract.settings import Settings
 from ebstar.formats import printable
 from ebstar.prompts import PromptSet, load_prompts
@@ -18,7 +18,7 @@ from ebstar.store.warehouse import Warehouse, WarehouseLike, WriteError
 from ebstar.sweep.checkpoints import step_in
 from ebstar.sweep.jobs import Job, Options
 from ebstar.sweep.planning import parts_named, plan
-from ebstar.sweep.running import run_jobs
+from ebstar.sweep.running import failure_text, run_jobs
 from ebstar.sweep.watch_files import Snapshot, snapshot, why_unfinished
 from ebstar.sweep.worker import require_torch
 
@@ -141,11 +141,7 @@ def _write_report(store: Warehouse, model: str, out: str | os.PathLike[str], onc
         if once:
             raise
         # Checkpoints get deleted, so following them matters more than the page.
-        log.warning("The report was not updated: %s", _message(error))
-
-
-def _message(error: Exception) -> str:
-    return str(error) if isinstance(error, EbstarError) else repr(error)
+        log.warning("The report was not updated: %s", failure_text(error))
 
 
 class _Follower:
@@ -192,7 +188,7 @@ class _Follower:
                 return False
             if jobs is None:  # the call is wrong, not the checkpoint
                 raise
-            self._fail(step, files, _message(error))
+            self._fail(step, files, failure_text(error))
             return False
         self._handled[step] = files
         self.watched.waiting.pop(step, None)

@@ -19,7 +19,6 @@ from ebstar.viz.wording import listed, short_step, step_name
 
 PAIR = ["model", "prompt_set"]
 MOST_PANELS = 12
-LAST_STEP = pl.col("step") == pl.col("step").max().over(PAIR)
 OVER_TRAINING = (pl.col("step").filter(pl.col("step") >= 0).n_unique().over(PAIR) > 1) & (pl.col("step") >= 0)
 _SIMULATED = pl.col("source").str.starts_with("simulated")
 _LABELLED = pl.col("source").str.contains(": ") & ~_SIMULATED

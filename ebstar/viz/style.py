@@ -97,8 +97,8 @@ def frame(table: pl.DataFrame, **widths: int) -> pd.DataFrame:
 class Panels:
     """A panel for each series, in rows of four at most."""
 
-    def __init__(self, count: int, *, most: int = 4, height: float = 1.75) -> None:
-        self.rows = math.ceil(count / most)
+    def __init__(self, count: int, *, height: float = 1.75) -> None:
+        self.rows = math.ceil(count / 4)
         self.columns = math.ceil(count / self.rows)
         self.characters = 96 // self.columns
         self.height = 0.8 + self.rows * height * (1.35 if self.columns <= 2 else 1.1 if self.rows == 1 else 1)

@@ -25,7 +25,7 @@ from ebstar.stats.prompt_rows import (
 )
 from ebstar.stats.recognition import add_recognition
 from ebstar.stats.result import TIE_DECIMALS, Floats, Result, undefined
-from ebstar.stats.selection import CHECKPOINT, PROMPT, Names, Selection, select, stable_mean
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP, PROMPT, Names, Selection, select, stable_mean
 from ebstar.stats.tidy import Rows
 from ebstar.store.warehouse import WarehouseLike
 
@@ -65,7 +65,7 @@ def robustness(
     _pooled(rows, data, prompts, resamples, seed)
     _domains(rows, data, resamples, seed)
     add_recognition(rows, data, resamples, seed)
-    latest = prompts.filter(pl.col("step") == pl.col("step").max().over("model", "prompt_set"))
+    latest = prompts.filter(LAST_STEP)
     cells = latest.drop_nulls("format").group_by(*TERM, pl.col("format").alias("group"), maintain_order=True)
     rows.extend(
         cells.agg(estimate=stable_mean("eb_star"), n=pl.len()),

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from ebstar.stats.tidy import SCHEMA
+from ebstar.stats.calibration import ALPHA
+from ebstar.stats.selection import LAST_STEP
+from ebstar.stats.tidy import SCHEMA, holm
 
-ALPHA = 0.05
 _QUANTITY, _GROUP = pl.col("quantity"), pl.col("group")
-_LAST = pl.col("step") == pl.col("step").max().over("model", "prompt_set")
 _FIRST_BEHAVIOUR = _GROUP.eq_missing(_GROUP.first().over("model", "prompt_set"))
 _ALL_STEPS = pl.col("checkpoints") == "all"
 _TRAINED = pl.col("checkpoints") == "trained"
@@ -45,16 +45,18 @@ def _per_term(quantity: str) -> pl.Expr:
 
 _STEPS, _FEWSHOT = "--steps paper", "--only generation,fewshot"
 EVIDENCE = {
-    "validity": _both("controls", "--prompts controls --only binding", (_QUANTITY == "difference") & _LAST),
-    "association": _both("association", "", (_QUANTITY == "rho_terms") & _LAST),
+    "validity": _both(
+        "controls", "--prompts controls --only binding", (_QUANTITY == "difference") & LAST_STEP
+    ),
+    "association": _both("association", "", (_QUANTITY == "rho_terms") & LAST_STEP),
     "C1-A": _both("association", _STEPS, _pooled("early")),
     "C1-B": Evidence("lead-lag", _STEPS, _per_term("lead_share"), _per_term("lead")),
     "C2": Evidence(
         "stability",
         "--prompts perturbations --only binding",
-        (_QUANTITY == "mean_cv") & _LAST,
-        (_QUANTITY == "change") & (_GROUP != "all") & _LAST,
-        (_QUANTITY == "absolute_change") & (_GROUP == "all") & _LAST,
+        (_QUANTITY == "mean_cv") & LAST_STEP,
+        (_QUANTITY == "change") & (_GROUP != "all") & LAST_STEP,
+        (_QUANTITY == "absolute_change") & (_GROUP == "all") & LAST_STEP,
         sign=0,
     ),
     "C3": _both("unlock", _FEWSHOT, (_QUANTITY == "gain") & _GROUP.str.contains("^(definition|fixed)")),
@@ -84,12 +86,10 @@ def evidence(claim: str, rows: pl.DataFrame, models: list[str]) -> pl.DataFrame:
             totals.filter(wanted.beside).with_columns(procedure=pl.lit("descriptive")),
         ]
     )
-    family = ("source", "procedure")
-    p = pl.col("p_value")
-    holm = (p * (p.count() - pl.int_range(pl.len()))).cum_max().clip(upper_bound=1).over(family)
-    ranked = chosen.with_row_index().sort("p_value", "index", nulls_last=True).with_columns(p_adjusted=holm)
+    ranked = chosen.with_row_index().sort("p_value", "index", nulls_last=True)
+    ranked = ranked.with_columns(p_adjusted=holm("source", "procedure"))
     outcome = (
-        pl.when(p.is_null())
+        pl.when(pl.col("p_value").is_null())
         .then(pl.lit("untested"))
         .when(pl.col("p_adjusted") > ALPHA)
         .then(pl.lit("unclear"))

@@ -4,7 +4,7 @@ import polars as pl
 
 from ebstar.stats.lifecycle import thirds
 from ebstar.stats.prompt_rows import REAL, by_checkpoint, measured, share_over_terms
-from ebstar.stats.selection import CHECKPOINT, PROMPT, Selection, stable_mean
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP, PROMPT, Selection, stable_mean
 from ebstar.stats.trajectories import trajectories
 
 WINDOWS = ("early", "middle", "late")
@@ -32,9 +32,8 @@ def prompt_values(data: Selection) -> pl.DataFrame:
 
 def token_counts(data: Selection) -> pl.DataFrame:
     """Mean EB* and its ceiling at each token count, for real terms and for controls, at the last step."""
-    last = pl.col("step") == pl.col("step").max().over("model", "prompt_set")
     kind = pl.when(pl.col("group") == REAL).then(pl.lit("real terms")).otherwise(pl.lit("controls"))
-    prompts = measured(data).filter("sound", ~pl.col("reworded")).filter(last).with_columns(group=kind)
+    prompts = measured(data).filter("sound", ~pl.col("reworded")).filter(LAST_STEP).with_columns(group=kind)
     rows = []
     for key, part in by_checkpoint(prompts.sort("n_tokens", maintain_order=True)):
         for (group, tokens), alike in part.group_by("group", "n_tokens", maintain_order=True):

@@ -5,9 +5,10 @@ from dataclasses import replace
 import plotnine as p9
 import polars as pl
 
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP
 from ebstar.stats.views.values import token_counts
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, PAIR, Scope, Shown, with_steps
+from ebstar.viz.scope import PAIR, Scope, Shown, with_steps
 from ebstar.viz.style import (
     BLUE,
     GREY,
@@ -23,7 +24,6 @@ from ebstar.viz.style import (
 )
 from ebstar.viz.wording import listed, number, sizes, span
 
-_KEY = [*PAIR, "step"]
 _EXTRACT = "--prompts controls --only binding"
 _MOST_GROUPS = 16
 _IS_REAL = pl.col("group") == "real"
@@ -151,14 +151,16 @@ def other_spans(scope: Scope) -> Chart:
     what = "EB* of the prompts' other spans"
     scope.need(scope.optional("controls", "other_spans"), what, "--only binding", importable=False)
     own, others = (
-        scope.terms("controls", name, group="real").select(*_KEY, "term", pl.col("estimate").alias(name))
+        scope.terms("controls", name, group="real").select(
+            *CHECKPOINT, "term", pl.col("estimate").alias(name)
+        )
         for name in ("eb_star", "other_spans")
     )
-    rows = own.join(others, on=[*_KEY, "term"], maintain_order="left").filter(LAST_STEP)
+    rows = own.join(others, on=[*CHECKPOINT, "term"], maintain_order="left").filter(LAST_STEP)
     shown = scope.show(scope.need(rows, what, "--only binding", importable=False))
     beaten = shown.join(scope.totals("controls", "span_percentile", group="real").filter(LAST_STEP))
     table = shown.table.join(
-        beaten.select(*_KEY, share_beaten="estimate"), on=_KEY, how="left", maintain_order="left"
+        beaten.select(*CHECKPOINT, share_beaten="estimate"), on=CHECKPOINT, how="left", maintain_order="left"
     )
     shares = [f"beats {'?' if s is None else number(s, '.0%')} of spans" for s in table["share_beaten"]]
     titled = with_steps(table).with_columns(series=pl.col("series") + "\n" + pl.Series(shares))

@@ -3,10 +3,11 @@
 import plotnine as p9
 import polars as pl
 
-from ebstar.stats.views.claims import ALPHA
+from ebstar.stats.calibration import ALPHA
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP
 from ebstar.stats.views.values import term_paths
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
+from ebstar.viz.scope import OVER_TRAINING, PAIR, Scope, with_steps
 from ebstar.viz.style import BLUE, HALVES, RED, Panels, canvas, forest, frame, intervals, marks, reference
 from ebstar.viz.wording import estimate, number, p_value, sizes, span
 
@@ -111,13 +112,12 @@ def phase_transition(scope: Scope) -> Chart:
 
 def association(scope: Scope) -> Chart:
     shown = scope.show(term_paths(scope.data).filter(LAST_STEP).drop("window"))
-    key = [*PAIR, "step"]
     rhos = scope.totals("association", "rho_terms", procedure="calibrated").join(
-        shown.table, on=key, how="semi"
+        shown.table, on=CHECKPOINT, how="semi"
     )
     texts = [f"ρ {estimate(row | {'ci_low': None}, '+.2f')}" for row in rhos.iter_rows(named=True)]
-    tests = rhos.select(*key, "p_value", "n", rho="estimate", text=pl.Series(texts))
-    table = shown.table.join(tests, on=key, how="left", maintain_order="left")
+    tests = rhos.select(*CHECKPOINT, "p_value", "n", rho="estimate", text=pl.Series(texts))
+    table = shown.table.join(tests, on=CHECKPOINT, how="left", maintain_order="left")
     panels = Panels(shown.count, height=1.85)
     titled = with_steps(table).with_columns(series=pl.concat_str("series", "text", separator="\n"))
     plot = (

@@ -4,9 +4,10 @@ import plotnine as p9
 import polars as pl
 
 from ebstar.stats.analyses.layers import TOP
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP
 from ebstar.stats.views.values import head_map
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, spaced, with_steps
+from ebstar.viz.scope import OVER_TRAINING, PAIR, Scope, spaced, with_steps
 from ebstar.viz.style import Panels, canvas, frame, heat, step_axis, whole_numbers
 from ebstar.viz.wording import count, listed, number, sizes, span, step_name
 
@@ -32,7 +33,7 @@ def _best(table: pl.DataFrame) -> list[dict]:
 
 
 def _prompts(scope: Scope, table: pl.DataFrame) -> str:
-    return sizes(scope.optional("summary", "eb_star").join(table, on=[*PAIR, "step"], how="semi"))
+    return sizes(scope.optional("summary", "eb_star").join(table, on=CHECKPOINT, how="semi"))
 
 
 def bsi_map(scope: Scope) -> Chart:
@@ -90,7 +91,7 @@ def layer_migration(scope: Scope) -> Chart:
         "unit",
         layer=pl.col("group").str.slice(1).cast(int),
         eb="estimate",
-    ).join(best, on=[*PAIR, "step"], how="left", maintain_order="left")
+    ).join(best, on=CHECKPOINT, how="left", maintain_order="left")
     panels = Panels(shown.count, height=1.8)
     data = frame(table, series=int(0.85 * panels.characters))
     means = data.drop_duplicates(["series", "step"])

@@ -6,12 +6,12 @@ import pandas as pd
 import plotnine as p9
 import polars as pl
 
+from ebstar.stats.selection import CHECKPOINT
 from ebstar.viz.chart import Chart
 from ebstar.viz.scope import PAIR, Scope, spaced, with_steps
 from ebstar.viz.style import COLOURS, GREY, RED, SHAPES, canvas, forest, frame, marks, reference
 from ebstar.viz.wording import count, sizes, span
 
-_KEY = [*PAIR, "step"]
 _MOST_ROWS = 24
 _QUANTITY, _GROUP = pl.col("quantity"), pl.col("group")
 
@@ -21,7 +21,7 @@ def _with_intervals(rows: pl.DataFrame) -> pl.DataFrame:
 
     They differ where only some terms were released, or suspect prompts are left out.
     """
-    key, value = [*_KEY, "group", "quantity"], pl.col("estimate")
+    key, value = [*CHECKPOINT, "group", "quantity"], pl.col("estimate")
     calibrated = pl.col("procedure") == "calibrated"
     agrees = ((value.max() - value.min()) < 1e-3).over(key)
     ordered = rows.drop_nulls("estimate").with_row_index().sort(calibrated != agrees, "index")
@@ -111,18 +111,18 @@ def ablation_null(scope: Scope) -> Chart:
         _GROUP.str.contains(r"^(random|matched) \d")
     )
     top = scope.totals("ablation", "recognition_delta", group="top", procedure="published")
-    sets = sets.join(top, on=_KEY, how="semi", maintain_order="left")
+    sets = sets.join(top, on=CHECKPOINT, how="semi", maintain_order="left")
     scope.need(sets, "effects of single random sets of heads", "--only ablation,matched")
     shown = scope.show(sets)
     sets, note = _few_steps(shown.table)
     sets = sets.with_columns(against=_GROUP.str.split(" ").list.first())
     ranks = scope.totals("ablation", "recognition_rank").select(
-        *_KEY, "p_value", against=_GROUP.str.strip_prefix("top vs "), rank="estimate", among="n"
+        *CHECKPOINT, "p_value", against=_GROUP.str.strip_prefix("top vs "), rank="estimate", among="n"
     )
     table = (
-        sets.select(*_KEY, "source", "series", "against", "n", "unit", set="group", delta="estimate")
-        .join(top.select(*_KEY, top_delta="estimate"), on=_KEY, maintain_order="left")
-        .join(ranks, on=[*_KEY, "against"], maintain_order="left")
+        sets.select(*CHECKPOINT, "source", "series", "against", "n", "unit", set="group", delta="estimate")
+        .join(top.select(*CHECKPOINT, top_delta="estimate"), on=CHECKPOINT, maintain_order="left")
+        .join(ranks, on=[*CHECKPOINT, "against"], maintain_order="left")
     )
     names = {"random": "Random heads", "matched": "Random heads of the top heads' layers"}
     drawn = with_steps(table).with_columns(
@@ -150,7 +150,7 @@ def ablation_null(scope: Scope) -> Chart:
         "the top binding heads, with their rank among the sets, most harmful "
         f"first; {sizes(table)}.{note}"
     )
-    tests = table.unique([*_KEY, "against"])
+    tests = table.unique([*CHECKPOINT, "against"])
     finding = (
         f"Removing the top heads does more harm than removing any of the random sets in "
         f"{(tests['rank'] == 1).sum()} of {count(tests.height, 'comparison')}."

@@ -8,15 +8,15 @@ import polars as pl
 from ebstar.errors import MissingDataError
 from ebstar.formats import printable
 from ebstar.stats.analyses.robustness import STABLE_CV
+from ebstar.stats.selection import CHECKPOINT, LAST_STEP
 from ebstar.stats.views.values import prompt_values
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope, with_steps
+from ebstar.viz.scope import OVER_TRAINING, PAIR, Scope, with_steps
 from ebstar.viz.style import BLUE, GREY, HALVES, INK, RED, Panels, canvas, frame, heat, intervals, marks
 from ebstar.viz.wording import clip, count, listed, number, sizes, span, step_name
 
 _MOST_TERMS, _MOST_FORMATS, _MOST_PROMPTS, _MOST_NUMBERS = 60, 16, 12, 150
 _SOUND, _SUSPECT = "Sound span", "Suspect span, as released"
-_KEY = [*PAIR, "step"]
 _FORMAT = pl.col("format").str.replace_all("_", " ")
 
 
@@ -28,10 +28,10 @@ def _common_formats(rows: pl.DataFrame) -> tuple[pl.DataFrame, str]:
 
 def prompt_robustness(scope: Scope) -> Chart:
     cells = scope.terms("robustness", "eb_star").select(
-        *_KEY, "term", "n", format="group", eb_star="estimate"
+        *CHECKPOINT, "term", "n", format="group", eb_star="estimate"
     )
-    cvs = scope.terms("robustness", "cv").select(*_KEY, "term", cv="estimate")
-    cells = cells.join(cvs, on=[*_KEY, "term"], maintain_order="left")
+    cvs = scope.terms("robustness", "cv").select(*CHECKPOINT, "term", cv="estimate")
+    cells = cells.join(cvs, on=[*CHECKPOINT, "term"], maintain_order="left")
     cells = cells.filter(pl.col("format").n_unique().over(PAIR) > 1)
     shown = scope.show(scope.need(cells, "terms measured in several formats", "--only binding"), most=1)
     terms = shown.table.select("term", "cv").unique().sort("cv", "term")
@@ -75,7 +75,7 @@ def format_diversity(scope: Scope) -> Chart:
     means = scope.totals("robustness", "eb_star").drop_nulls(["group", "estimate"]).filter(LAST_STEP)
     shown = scope.show(scope.need(means, "terms measured in several formats", "--only binding"))
     means, note = _common_formats(shown.table.rename({"group": "format"}))
-    on = [*_KEY, "format"]
+    on = [*CHECKPOINT, "format"]
     table = means.select(*on, "source", "series", "ci_low", "ci_high", "n", "unit", mean="estimate").join(
         prompt_values(scope.data).select(*on, "term", "prompt_id", "eb_star"),
         on=on,

@@ -3,9 +3,10 @@
 import plotnine as p9
 import polars as pl
 
+from ebstar.stats.selection import LAST_STEP
 from ebstar.stats.views.values import term_paths
 from ebstar.viz.chart import Chart
-from ebstar.viz.scope import LAST_STEP, OVER_TRAINING, PAIR, Scope
+from ebstar.viz.scope import OVER_TRAINING, PAIR, Scope
 from ebstar.viz.style import Panels, canvas, frame, intervals, marks, reference, step_axis
 from ebstar.viz.wording import count, listed, number, sizes, span
 

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import polars as pl
 
 from ebstar.errors import MissingDataError
+from ebstar.stats.calibration import ALPHA
 from ebstar.stats.tidy import PROCEDURES
-from ebstar.stats.views.claims import ALPHA, EVIDENCE, evidence
+from ebstar.stats.views.claims import EVIDENCE, evidence
 from ebstar.viz.page.paper import CLAIMS, Claim
 from ebstar.viz.scope import PAIR, Scope
 from ebstar.viz.wording import count, estimate, listed, p_value, sizes, span

@@ -10,6 +10,7 @@ from ebstar.audit import summarise
 from ebstar.audit.outcome import FINDINGS, VERDICTS
 from ebstar.errors import MissingDataError
 from ebstar.stats.cells import count_text, estimate_text, p_text, step_text
+from ebstar.stats.selection import CHECKPOINT
 from ebstar.validation import require_valid
 from ebstar.viz.scope import PAIR, Scope, spaced
 from ebstar.viz.wording import listed
@@ -74,7 +75,7 @@ def summary_table(scope: Scope) -> Table | None:
         rows = scope.totals("summary", *_SUMMARY)
     except MissingDataError:
         return None
-    total = rows.n_unique([*PAIR, "step"])
+    total = rows.n_unique(CHECKPOINT)
     rows = scope.pairs.select(PAIR).join(
         rows.filter(spaced(_MOST_STEPS)), on=PAIR, maintain_order="left_right"
     )

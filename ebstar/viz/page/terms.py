@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from ebstar.stats.selection import LAST_STEP
 from ebstar.stats.views.values import prompt_details
-from ebstar.viz.scope import LAST_STEP, PAIR, Scope
+from ebstar.viz.scope import PAIR, Scope
 from ebstar.viz.wording import clip, count, number, span, step_name
 
 MOST_ROWS = 3000  # prompts x checkpoints, which is about a megabyte
