@@ -47,9 +47,12 @@ class _RowCache(DynamicCache):
             rows[:, :, self.length : self.length + 1] = states
         return tuple(rows[:, :, : self.length + 1] for rows in self.rows[layer])
 
-    def keep(self, wanted: Tensor) -> None:
+    def move(self, sources: Tensor, targets: Tensor, height: int) -> None:
+        """Keep the first `height` rows, after moving others into their gaps. Nothing is allocated."""
         for layer, pair in self.rows.items():
-            self.rows[layer] = [rows[wanted] for rows in pair]
+            for rows in pair:
+                rows[targets] = rows[sources]
+            self.rows[layer] = [rows[:height] for rows in pair]
 
 
 def decode(
@@ -69,31 +72,31 @@ def decode(
     visible = torch.arange(width + steps, device=model.device) >= width - positions
     padded = model.tensor(np.stack([np.pad(path, (width - len(path), 0), "edge") for path in paths]))
     cache = None if packed is None else _RowCache(packed, padded, steps)
-    rows, finished = list(requests), set()
+    rows = list(requests)
     for step in range(steps + 1):
-        tokens = _pick(logits, rows, step)
-        for request, token in zip(rows, tokens.tolist(), strict=True):  # the step's one synchronisation
-            if request not in finished:
-                text = written[request] or ()
-                written[request] = None if token < 0 else text if token in model.stops else (*text, token)
-                if token < 0 or token in model.stops or step + 1 == request.max_tokens:
-                    finished.add(request)
-        alive = [index for index, request in enumerate(rows) if request not in finished]
+        tokens, alive = _pick(logits, rows, step), []
+        del logits
+        for index, (request, token) in enumerate(zip(rows, tokens.tolist(), strict=True)):  # the one wait
+            text = written[request] or ()
+            written[request] = None if token < 0 else text if token in model.stops else (*text, token)
+            if token >= 0 and token not in model.stops and step + 1 < request.max_tokens:
+                alive.append(index)
         if not alive:
             break
         if cache is None:
             text = rows[0].prompt + (written[rows[0]] or ())
             logits = model.forward(model.tensor([text]), model.tensor([len(text) - 1]))
             continue
-        # Dropping rows copies the cache, which pays only when it saves enough steps.
-        if (len(rows) - len(alive)) * (steps - step) > len(rows) / 4:
-            rows, wanted = [rows[index] for index in alive], model.tensor(alive)
+        if len(alive) < len(rows):
+            order = np.arange(len(alive))
+            gaps = np.setdiff1d(order, alive)
+            order[gaps] = alive[len(alive) - len(gaps) :]
+            cache.move(model.tensor(order[gaps]), model.tensor(gaps), len(order))
+            rows, wanted = [rows[index] for index in order], model.tensor(order)
             tokens, positions, visible = tokens[wanted], positions[wanted], visible[wanted]
-            cache.keep(wanted)
         logits = model.forward(
-            tokens.clamp(min=0)[:, None],
-            # A finished row that stays in the batch must not run past the last position.
-            positions=(positions + step).clamp(max=model.context - 1),
+            tokens[:, None],
+            positions=positions + step,
             visible=visible[:, None, : cache.length + 1],
             cache=cache,
         )

@@ -12,7 +12,7 @@ from torch import Tensor
 
 Hooks = list[tuple[str, Callable[[Tensor], Tensor | None]]]
 # With the libraries' own 0.7 GB, this keeps a CPU run to about the weights plus 1.5 GB.
-_WORKING_BYTES = 360e6
+_WORKING_BYTES = 450e6
 _PLAIN_MLPS = ("MLPBridge", "GatedMLPBridge")
 
 
@@ -102,7 +102,7 @@ class Model:
         if visible is not None:
             mask = torch.zeros(visible.shape, dtype=self.dtype, device=self.device)
             mask = mask.masked_fill_(~visible, torch.finfo(self.dtype).min)[:, None]
-        with self.hooked([] if needed is None else self._shortcuts(tokens, needed)):
+        with self.hooked(self._shortcuts(tokens, needed)):
             output = self.bridge.original_model(
                 input_ids=tokens,
                 attention_mask=mask,
@@ -113,7 +113,7 @@ class Model:
             )
         return output.logits.flatten(0, 1)
 
-    def _shortcuts(self, tokens: Tensor, needed: Tensor) -> Hooks:
+    def _shortcuts(self, tokens: Tensor, needed: Tensor | None) -> Hooks:
         """Hooks that spare a layer the nodes whose output is not needed, or is another node's."""
         cfg, grid = self.bridge.cfg, tokens.shape
 
@@ -123,11 +123,11 @@ class Model:
                 (f"{name}.hook_out", lambda y: y[0, source].unflatten(0, grid)),
             ]
 
-        hooks = only("unembed", needed, needed)[:1]
+        hooks = [] if needed is None else only("unembed", needed, needed)[:1]
         if not self.packed_length or type(getattr(self.blocks[-1], "mlp", None)).__name__ not in _PLAIN_MLPS:
             return hooks
         # No attention follows the last MLP, so its output at other nodes is never read.
-        if len(needed):
+        if needed is not None and len(needed):
             source = needed.new_zeros(tokens.numel()).index_put_((needed,), self.tensor(range(len(needed))))
             hooks += only(f"blocks.{self.n_layers - 1}.mlp", needed, source)
         # With rotary positions, what the first layer projects depends on the token alone.

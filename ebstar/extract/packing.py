@@ -97,19 +97,20 @@ def _fill_rows(groups: Iterable[list[Request]], width: int) -> list[Row]:
     return rows
 
 
-def _cached_shape(group: Sequence[Request]) -> tuple[int, int]:
-    """Sequences that a group adds to the cache, and the length that they reach."""
-    lengths = [len(r.prompt) + r.max_tokens for r in group if isinstance(r, Generate)]
-    return len(lengths), max(lengths, default=0)
+def _cached_shape(group: Sequence[Request]) -> tuple[int, int, int]:
+    """Sequences that a group adds to the cache, the tokens that they write, and their prompt's length."""
+    steps = [request.max_tokens for request in group if isinstance(request, Generate)]
+    return len(steps), max(steps, default=0), len(group[0].prompt)
 
 
 def _cache_sized(groups: list[list[Request]], budget: int) -> Iterator[list[list[Request]]]:
     """Split by length into caches of about equal height, since a short last one would run slowly."""
-    groups = sorted(groups, key=lambda group: -_cached_shape(group)[1])
+    groups = sorted(groups, key=lambda group: _cached_shape(group)[1:], reverse=True)
+    shapes = np.array([_cached_shape(group) for group in groups])
     while groups:
-        heights = np.cumsum([_cached_shape(group)[0] for group in groups])
-        most = max(1, budget // _cached_shape(groups[0])[1])
+        heights, widths = shapes[:, 0].cumsum(), np.maximum.accumulate(shapes[:, 1:]).sum(1)
+        most = heights[heights * widths <= budget].max(initial=1)
         even = np.ceil(heights[-1] / np.ceil(heights[-1] / most))
         count = max(1, int(np.searchsorted(heights, even, side="right")))
         yield sorted(groups[:count], key=lambda group: group[0].prompt)
-        groups = groups[count:]
+        groups, shapes = groups[count:], shapes[count:]

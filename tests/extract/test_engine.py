@@ -36,6 +36,17 @@ def test_the_layout_does_not_depend_on_the_order_of_requests(asked, budget):
     assert list(packing.batches(asked, budget, budget)) == list(packing.batches(asked[::-1], budget, budget))
 
 
+@given(
+    st.lists(st.builds(Generate, texts, st.integers(1, 30)), unique_by=lambda r: r.prompt),
+    st.integers(1, 200),
+)
+def test_a_cache_of_several_rows_stays_within_its_budget(asked, budget):
+    for rows in packing.batches(asked, budget, budget):
+        held = packing.Batch(rows).paths
+        width = max(len(r.prompt) for r in held) + max(r.max_tokens for r in held)
+        assert len(held) == 1 or len(held) * width <= budget
+
+
 def test_a_shared_prefix_is_laid_out_once():
     [[row]] = packing.batches([Score((1, 2, 3), (choice, 9)) for choice in (4, 5, 6)], 100, 100)
     assert len(row.nodes) == 3 + 3
