@@ -22,7 +22,7 @@ from plain import Plain
 from ebstar.extract.binding import Span
 from ebstar.extract.engine import Engine
 from ebstar.extract.experiments import ablate, measure
-from ebstar.extract.kernels import has_onednn, linear
+from ebstar.extract.kernels import has_onednn, linear, pack
 from ebstar.extract.loading import load_model
 from ebstar.extract.model import Model
 from ebstar.extract.questions import Question
@@ -45,7 +45,8 @@ def matmul_rates(device: torch.device) -> dict[str, float]:
     matrix = torch.randn(size, size, device=device)
     kernels = {"torch.matmul": lambda: matrix @ matrix}
     if has_onednn(device):
-        kernels["oneDNN"] = lambda: linear(matrix, None, matrix)
+        packed = pack(matrix)
+        kernels["oneDNN"] = lambda: linear(packed, None, matrix)
     rates = {}
     for name, multiply in kernels.items():
         multiply()[0, 0].item()

@@ -13,6 +13,7 @@ from torch import Tensor
 from ebstar.errors import EbstarError
 from ebstar.extract import packing
 from ebstar.extract.decoding import PackedCache, decode
+from ebstar.extract.devices import is_out_of_memory
 from ebstar.extract.kernels import release_memory
 from ebstar.extract.model import Hooks, Model
 from ebstar.extract.readers import BindingReader, OutputReader
@@ -57,9 +58,7 @@ class Engine:
         return answers
 
     def _shrink(self, error: Exception) -> None:
-        if not isinstance(error, MemoryError | torch.OutOfMemoryError) and not any(
-            sign in str(error) for sign in ("out of memory", "can't allocate memory")
-        ):
+        if not is_out_of_memory(error):
             raise error
         if self.cache_tokens == 1:
             raise EbstarError(

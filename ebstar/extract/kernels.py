@@ -20,29 +20,36 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
         # Reuse freed activations. By default they go back to the system, and each page then faults again.
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             _GLIBC.mallopt(option, 2**29)
-    # oneDNN rounds more. In queries and keys that shows, since Pythia's attention logits are very large.
-    parts = [getattr(block.attn, name, None) for block in bridge.blocks for name in ("q", "k")]
-    default = {part.original_component for part in parts if part is not None}
+    embedding = bridge.original_model.get_input_embeddings().weight.data_ptr()
     for module in bridge.original_model.modules():
         if "use_native_layernorm_autograd" in vars(module):
             module.use_native_layernorm_autograd = True  # one fused kernel where the bridge takes six
         elif type(module).__name__ == "NewGELUActivation":
             vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
-        elif (
-            onednn
-            and type(module) in (torch.nn.Linear, Conv1D)
-            and module.weight.ndim == 2
-            and module not in default
-        ):
-            transposed = type(module) is Conv1D
-            weight = (module.weight.T if transposed else module.weight).contiguous()
-            module.weight.data = weight.T if transposed else weight
-            vars(module)["forward"] = partial(linear, weight, module.bias)
+        elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
+            if module.weight.data_ptr() == embedding:  # a packed copy would double a tied embedding
+                vars(module)["forward"] = partial(linear, module.weight, module.bias)
+            else:
+                vars(module)["forward"] = partial(_pack_and_run, module)
+
+
+def _pack_and_run(module: Any, x: Tensor) -> Tensor:
+    """Packing waits for the first call, since some architectures never call a layer and read its weight."""
+    weight = module.weight.T if type(module) is Conv1D else module.weight
+    vars(module)["forward"] = partial(linear, pack(weight), module.bias)
+    # Frees the original. Code that still read its values would fail the check on loading.
+    module.weight = torch.nn.Parameter(weight.new_full((), torch.nan).expand_as(module.weight), False)
+    return module.forward(x)
+
+
+def pack(weight: Tensor) -> Tensor:
+    """The layout that oneDNN would otherwise copy the weight into at every call."""
+    return torch.ops.mkldnn._reorder_linear_weight(weight.contiguous(), 128)
 
 
 def linear(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
-    """Through oneDNN. MKL, the default, is slower on few rows, and on AMD processors at any size."""
-    return torch.ops.mkldnn._linear_pointwise(x, weight, bias, "none", [], "")
+    """Through oneDNN. MKL, the default, is slower on few rows, and on recent AMD processors at any size."""
+    return torch.ops.mkldnn._linear_pointwise.default(x, weight, bias, "none", [], "")
 
 
 def has_onednn(device: torch.device) -> bool:

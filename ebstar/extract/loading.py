@@ -17,11 +17,12 @@ from transformer_lens.model_bridge import TransformerBridge
 from transformer_lens.model_bridge.generalized_components import JointQKVAttentionBridge
 
 from ebstar.errors import EbstarError, InputError
-from ebstar.extract.devices import choose_device
+from ebstar.extract.centring import centre
+from ebstar.extract.devices import choose_device, is_out_of_memory
 from ebstar.extract.kernels import speed_up
 from ebstar.extract.model import Model
 from ebstar.extract.packing import ROW_WIDTH
-from ebstar.extract.parity import PlainAnswers
+from ebstar.extract.parity import PlainAnswers, first_line
 
 log = logging.getLogger(__name__)
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "original_max_position_embeddings")
@@ -61,11 +62,12 @@ def load_model(
     try:
         plain = PlainAnswers(network.to(where))
         bridge = _bridge(folder, network, tokenizer, trust_remote_code)
+        centre(bridge)
         speed_up(bridge, where, precision)
     except Exception as error:  # TransformerLens has no error type for an architecture that it cannot wrap
-        if isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error):  # MPS has none either
+        if is_out_of_memory(error):
             raise EbstarError(f"{name} does not fit in {where} memory. Use another --device.") from error
-        raise InputError(f"{name} ({config.model_type}) is not supported: {_first_line(error)}") from error
+        raise InputError(f"{name} ({config.model_type}) is not supported: {first_line(error)}") from error
     model = Model(
         bridge,
         device=where,
@@ -75,14 +77,13 @@ def load_model(
         packed_length=0 if hasattr(config, "window_size") and window < 8 * ROW_WIDTH else window,
         **facts,
     )
-    if not model.packed_length or not plain.match(model):
+    if reason := plain.fault(model) if model.packed_length else "its attention window is short":
         model.packed_length = 0
-        if not plain.match(model):
+        if fault := plain.fault(model):
             raise InputError(
-                f"{name} ({config.model_type}) is not supported: through TransformerLens it does not give "
-                "the attention patterns and logits that Hugging Face gives."
+                f"{name} ({config.model_type}) is not supported through TransformerLens: {fault}"
             )
-        log.warning("%s cannot be packed exactly, so its prompts run one at a time, which is slower.", name)
+        log.warning("%s cannot be packed (%s), so its prompts run one at a time, more slowly.", name, reason)
     # Batches are sized by the GPU's free memory, which leaves out what torch kept of the last checkpoint.
     torch.cuda.empty_cache()
     return model
@@ -105,7 +106,7 @@ def _read(
     except Exception as error:  # each file format raises its own type
         if "trust_remote_code" in str(error):
             raise InputError(f"{name} needs its own code. Read it, then pass --trust-remote-code.") from error
-        raise InputError(f"Could not load {reading}: {_first_line(error)}") from error
+        raise InputError(f"Could not load {reading}: {first_line(error)}") from error
     if missing := sorted(report["missing_keys"]):
         raise InputError(f"{folder} lacks {len(missing)} of the model's tensors, such as {missing[0]}.")
     if not tokenizer.is_fast or not tokenizer("a", add_special_tokens=False)["input_ids"]:
@@ -161,7 +162,3 @@ def _fingerprint(network: Any, tokenizer: Tokenizer, stops: list[int]) -> str:
     merges = json.loads(tokenizer.to_str())["model"].get("merges")
     content = json.dumps([tensors, config, tokenizer.get_vocab(), merges, stops], sort_keys=True)
     return hashlib.sha256(content.encode()).hexdigest()[:32]
-
-
-def _first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -28,7 +28,8 @@ class PlainAnswers:
             pairs = torch.stack([pattern[0, :, 3, 2] for pattern in output.attentions])
             self.bsi[Bind(text[:-2], 2, 4, 0)] = pairs.float().cpu().numpy()
 
-    def match(self, model: Model) -> bool:
+    def fault(self, model: Model) -> str | None:
+        """Why the engine does not give these answers, or None if it does."""
         exact = model.dtype == torch.float32 and torch.get_float32_matmul_precision() == "highest"
         engine, writing = Engine(model), [Generate(request.prompt, 2) for request in self.scores]
         try:
@@ -40,6 +41,12 @@ class PlainAnswers:
             ours.append([answers[request] for request in self.scores])
             plain: list[Any] = [*(bsi.ravel() for bsi in self.bsi.values()), [*self.scores.values()]]
             # Rounding in lower precision is as large as a fault would be, so there only running is tested.
-            return not exact or np.allclose(np.hstack(ours), np.hstack(plain), atol=0.02, equal_nan=True)
-        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError, KeyError):
-            return False
+            if not exact or np.allclose(np.hstack(ours), np.hstack(plain), atol=0.02, equal_nan=True):
+                return None
+        except (RuntimeError, ValueError, TypeError, AttributeError, IndexError, KeyError) as error:
+            return f"{type(error).__name__}: {first_line(error)}"
+        return "its attention patterns or logits differ from those that Hugging Face gives"
+
+
+def first_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

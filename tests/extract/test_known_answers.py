@@ -41,10 +41,7 @@ def test_per_layer_binding_matches_the_release_but_for_two_corrected_spans(pilot
             assert row["span_start"] == theirs[key]["span_indices"][0] - 1
             assert row["eb_star"] == pytest.approx(CORRECTED[key], abs=5e-4)
         else:
-            ours, released_eb = row["eb_per_layer"], theirs[key]["eb_per_layer"]
-            assert ours[:10] == pytest.approx(released_eb[:10], abs=5e-4)
-            # In the last two layers float32 rounding alone gives 2e-4 to 6e-4, depending on the batch.
-            assert ours[10:] == pytest.approx(released_eb[10:], abs=1e-3)
+            assert row["eb_per_layer"] == pytest.approx(theirs[key]["eb_per_layer"], abs=5e-4)
     assert (binding.height, binding["eb_star"].mean()) == (12, pytest.approx(0.8365, abs=2e-4))
 
 

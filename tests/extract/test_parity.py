@@ -2,13 +2,14 @@
 
 import random
 from dataclasses import replace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
 import torch
 from plain import Plain
 
-from ebstar import InputError
+from ebstar import EbstarError, InputError
 from ebstar.extract.ablation import _mean_outputs
 from ebstar.extract.engine import Engine
 from ebstar.extract.experiments import measure
@@ -116,6 +117,21 @@ def test_real_models_match_hugging_face_at_any_batch_size_and_order(name, bos, d
     )
 
 
+def test_pythia_is_nearer_to_float64_than_plain_float32_is(downloaded):
+    folder, prompts = downloaded("pythia-70m"), load_prompts("pilot")
+    model, single, double = load_model("pythia-70m", folder), Plain(folder, True), Plain(folder, True)
+    double.network.double()
+    asked = [prompt for prompt in prompts.prompts if prompt.choices]
+    ours = measure(Engine(model), prompts, ["recognition"], Settings())["recognition"].tables["scores"]
+    theirs, exact = (np.ravel([plain_answer(plain, p) for p in asked]) for plain in (single, double))
+    assert np.linalg.norm(ours["log_probs"].explode() - exact) < np.linalg.norm(theirs - exact) / 2
+
+
+def test_centring_leaves_an_odd_number_of_rotated_dimensions_alone(save_tiny, tmp_path):
+    folder = save_tiny(tmp_path, hidden_size=48)  # a quarter of 12 dimensions a head, which rounds up to 4
+    assert_matches_plain(load_model("odd", folder), Plain(folder, bos=True), pilot(8), 1e-4, (None,))
+
+
 def test_mean_ablation_puts_the_heads_mean_output_in_its_place(tiny, tiny_model):
     plain, prompts, seen = Plain(tiny_model, bos=True), pilot(8), [[], [], []]
     hooks = [
@@ -152,6 +168,18 @@ def test_other_spans_previous_token_and_entropy_come_from_the_same_patterns(tiny
         assert row["entropy"] == pytest.approx(entropies[-1].mean(), abs=1e-4)
     np.testing.assert_allclose(tables["heads"]["previous_token"], np.mean(previous, 0).ravel(), atol=1e-4)
     np.testing.assert_allclose(tables["heads"]["entropy"], np.mean(entropies, 0).ravel(), atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("step", "error", "message"),
+    [
+        ("model.Model.forward", KeyError("no such hook"), "not supported.*KeyError: 'no such hook'"),
+        ("loading.speed_up", RuntimeError("DefaultCPUAllocator: can't allocate memory"), "does not fit"),
+    ],
+)
+def test_a_failed_load_names_its_cause(step, error, message, tiny_model):
+    with patch(f"ebstar.extract.{step}", side_effect=error), pytest.raises(EbstarError, match=message):
+        load_model("tiny", tiny_model)
 
 
 def test_a_model_without_attention_is_refused_by_name(save_tiny, tmp_path):
