@@ -98,5 +98,5 @@ def _mean_outputs(engine: Engine, prompts: PromptSet) -> np.ndarray:
     """Each head's mean output over the prompts' tokens, but for the first, which is unlike the rest."""
     encoded = sorted({engine.model.encode(prompt.template)[0] for prompt in prompts.prompts})
     requests = [Outputs(tokens) for tokens in encoded if not engine.model.too_long(len(tokens))]
-    sums = engine.run(requests)
+    sums = engine.run(requests, share=(0, 0))
     return np.sum([sums[r] for r in requests], 0) / sum(len(r.prompt) - 1 for r in requests)

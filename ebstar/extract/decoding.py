@@ -75,7 +75,6 @@ def decode(
     rows = list(requests)
     for step in range(steps + 1):
         tokens, alive = _pick(logits, rows, step), []
-        del logits
         for index, (request, token) in enumerate(zip(rows, tokens.tolist(), strict=True)):  # the one wait
             text = written[request] or ()
             written[request] = None if token < 0 else text if token in model.stops else (*text, token)
@@ -118,8 +117,9 @@ def _pick(logits: Tensor, requests: Sequence[Generate], step: int) -> Tensor:
         table = _gumbel_table(size, logits.device)
         noise = torch.stack([table[offset : offset + size] for offset in offsets])
         logits = noise.mul_(logits.new_tensor([[request.temperature] for request in requests])).add_(logits)
-    best, tokens = logits.max(-1)
-    return torch.where(best.isfinite(), tokens, -1)
+    # numpy's argmax is vectorised, and torch's is not.
+    tokens = torch.from_numpy(logits.numpy().argmax(-1)) if logits.is_cpu else logits.argmax(-1)
+    return torch.where(logits.gather(1, tokens[:, None])[:, 0].isfinite(), tokens, -1)
 
 
 @cache

@@ -35,11 +35,13 @@ class Engine:
         self.model, self.progress = model, progress
         self.pass_tokens, self.cache_tokens = (batch_tokens,) * 2 if batch_tokens else model.token_budgets()
 
-    def run(self, requests: Iterable[Request]) -> Answers:
-        return self.run_ablated(requests, [Ablation()])[0]
+    def run(self, requests: Iterable[Request], share: tuple[float, float] = (0, 1)) -> Answers:
+        return self.run_ablated(requests, [Ablation()], share)[0]
 
-    def run_ablated(self, requests: Iterable[Request], ablations: Sequence[Ablation]) -> list[Answers]:
-        """The answer to each request under each ablation."""
+    def run_ablated(
+        self, requests: Iterable[Request], ablations: Sequence[Ablation], share: tuple[float, float] = (0, 1)
+    ) -> list[Answers]:
+        """The answer to each request under each ablation. Progress moves across `share` of the whole."""
         waiting = set(requests)
         answers: list[Answers] = [{} for _ in ablations]
         total, done = sum(map(_length, waiting)) * len(ablations), 0
@@ -49,7 +51,7 @@ class Engine:
                     for index, found in self._answer(batch, packed, ablations):
                         answers[index] |= found
                         done += sum(map(_length, found))
-                        self.progress(min(1.0, done / total))
+                        self.progress(float(np.interp(done, (0, total), share)))
                     waiting -= batch.paths.keys()
                     if any(isinstance(request, Generate) for request in batch.paths):
                         release_memory()
@@ -103,7 +105,8 @@ class Engine:
                 answers: Answers = {**readers[0].answers(), **readers[1].answers()}
                 if scored:
                     # A few rows at a time stay in the processor's cache and need no second copy.
-                    totals = torch.cat([rows.logsumexp(-1) for rows in logits.split(16)])
+                    chunks = logits.split(4 if logits.is_cpu else 256)
+                    totals = torch.cat([rows.logsumexp(-1) for rows in chunks])
                     log_probs = logits[score_slots, targets] - totals[score_slots]
                     cuts = np.cumsum([len(request.choice) for request in scored])[:-1]
                     parts = np.split(log_probs.cpu().numpy().astype(np.float64), cuts)

@@ -51,20 +51,18 @@ def ablate(
     questions = _questions(engine, prompts, part, settings)
     baseline = stored("scores").filter(condition="baseline").select("term", "prompt_id", baseline="score")
     frames, cells = [], Counter[tuple[Any, ...]]()
-    report, engine.progress = engine.progress, lambda share: None
     folds = list(ablation_sets(engine, prompts, part, settings, stored))
     for fold, (terms, sets) in enumerate(folds):
-        engine.progress = partial(lambda fold, share: report((fold + share) / len(folds)), fold)
         tested = [question for question in questions if question.prompt.term in terms]
         cells.update((question.prompt.task, *label) for question in tested for label in sets)
-        answers = engine.run_ablated([r for question in tested for r in question.requests], [*sets.values()])
+        requests = [request for question in tested for request in question.requests]
+        answers = engine.run_ablated(requests, [*sets.values()], (fold / len(folds), (fold + 1) / len(folds)))
         for ((condition, trial), ablation), found in zip(
             sets.items(), answers if tested else (), strict=False
         ):
             rows = pl.DataFrame([question.row(found) for question in tested], schema=_ABLATED)
             heads = pl.lit([head_name(head) for head in ablation.heads])
             frames.append(rows.with_columns(condition=pl.lit(condition), trial=pl.lit(trial), heads=heads))
-    engine.progress = report
     if not frames:
         return Measured({}, [])
     rows = pl.concat(frames).join(baseline.collect(), on=["term", "prompt_id"], how="left")

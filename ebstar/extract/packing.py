@@ -1,9 +1,8 @@
 """Lay requests out as prefix trees, so that a prefix that they share is computed once."""
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
 
 import numpy as np
 
@@ -11,7 +10,6 @@ from ebstar.extract.requests import Generate, Request, Tokens, fed_tokens
 
 # Wider rows share more and pad less, but attention costs the square of the width.
 ROW_WIDTH = 128
-_LOOKAHEAD = 48
 
 
 @dataclass
@@ -84,16 +82,12 @@ def lone_row(request: Request) -> Row:
 
 
 def _fill_rows(groups: Iterable[list[Request]], width: int) -> list[Row]:
-    """Neighbours in sorted order share the most, so each row takes the nearest groups that fit."""
-    waiting, rows = deque(groups), []
-    while waiting:
-        row = Row()
-        while waiting and row.add(waiting[0], width):
-            waiting.popleft()
-        for group in list(islice(waiting, 1, _LOOKAHEAD)):
-            if len(row.nodes) < width - 2 and row.add(group, width):
-                waiting.remove(group)
-        rows.append(row)
+    """Neighbours in sorted order share the most, so each row takes the next groups that fit."""
+    rows: list[Row] = []
+    for group in groups:
+        if not rows or not rows[-1].add(group, width):
+            rows.append(Row())
+            rows[-1].add(group, width)
     return rows
 
 
