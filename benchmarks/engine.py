@@ -5,9 +5,12 @@ sustains on large square matrices with its fastest kernel, with every shared pre
 """
 
 import argparse
+import json
+import os
 import platform
 import resource
 import statistics
+import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -31,6 +34,8 @@ from ebstar.extract.settings import BASELINE_PARTS, Settings
 from ebstar.prompts import Prompt, PromptSet, load_prompts
 from ebstar.sweep.checkpoints import find_checkpoints
 from ebstar.sweep.jobs import Source
+
+_OUR_SETTINGS = ("THP_MEM_ALLOC_ENABLE", "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY")
 
 
 def timed(work: Callable[[], Any]) -> tuple[float, Any]:
@@ -88,18 +93,20 @@ def plain_seconds(folder: Path, model: Model, prompts: list[Prompt]) -> float:
 
 
 def lm_eval_seconds(folder: Path, model: Model, prompts: list[Prompt]) -> float:
-    from lm_eval.api.instance import Instance
-    from lm_eval.models.huggingface import HFLM
-
-    options = {"dtype": "float32", "batch_size": 64, "add_bos_token": model.bos is not None}
-    harness = HFLM(str(folder), device=str(model.device), **options)
-    choices = [(p.template, f" {choice}") for p in prompts for choice in p.choices or ()]
-    limits = [
-        (p.template, {"max_gen_toks": p.max_tokens, "until": []}) for p in prompts if p.task == "generation"
-    ]
-    scoring = [Instance("loglikelihood", {}, pair, 0) for pair in choices]
-    writing = [Instance("generate_until", {}, pair, 0) for pair in limits]
-    return timed(lambda: (harness.loglikelihood(scoring, True), harness.generate_until(writing, True)))[0]
+    """In a process of its own, as its users run it. Here it would inherit ebstar's allocator settings."""
+    job = {
+        "options": {
+            "pretrained": str(folder),
+            "device": str(model.device),
+            "add_bos_token": model.bos is not None,
+        },
+        "choices": [(p.template, f" {choice}") for p in prompts for choice in p.choices or ()],
+        "limits": [(p.template, p.max_tokens) for p in prompts if p.task == "generation"],
+    }
+    stock = {name: value for name, value in os.environ.items() if name not in _OUR_SETTINGS}
+    command = [sys.executable, Path(__file__).with_name("harness.py")]
+    output = subprocess.check_output(command, input=json.dumps(job), text=True, env=stock)
+    return float(output.split()[-1])
 
 
 def report_ablation(engine: Engine, prompts: PromptSet) -> None:

@@ -72,9 +72,9 @@ def decode(
     visible = torch.arange(width + steps, device=model.device) >= width - positions
     padded = model.tensor(np.stack([np.pad(path, (width - len(path), 0), "edge") for path in paths]))
     cache = None if packed is None else _RowCache(packed, padded, steps)
-    rows = list(requests)
+    rows, tokens = list(requests), _pick(logits, requests, 0)
     for step in range(steps + 1):
-        tokens, alive = _pick(logits, rows, step), []
+        alive = []
         for index, (request, token) in enumerate(zip(rows, tokens.tolist(), strict=True)):  # the one wait
             text = written[request] or ()
             written[request] = None if token < 0 else text if token in model.stops else (*text, token)
@@ -84,7 +84,7 @@ def decode(
             break
         if cache is None:
             text = rows[0].prompt + (written[rows[0]] or ())
-            logits = model.forward(model.tensor([text]), model.tensor([len(text) - 1]))
+            tokens = _pick(model.forward(model.tensor([text]), model.tensor([len(text) - 1])), rows, step + 1)
             continue
         if len(alive) < len(rows):
             order = np.arange(len(alive))
@@ -93,12 +93,8 @@ def decode(
             cache.move(model.tensor(order[gaps]), model.tensor(gaps), len(order))
             rows, wanted = [rows[index] for index in order], model.tensor(order)
             tokens, positions, visible = tokens[wanted], positions[wanted], visible[wanted]
-        logits = model.forward(
-            tokens[:, None],
-            positions=positions + step,
-            visible=visible[:, None, : cache.length + 1],
-            cache=cache,
-        )
+        layout = {"positions": positions + step, "visible": visible[:, None, : cache.length + 1]}
+        tokens = _pick(model.forward(tokens[:, None], cache=cache, **layout), rows, step + 1)
         cache.length += 1
     return written
 

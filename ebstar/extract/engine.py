@@ -57,6 +57,7 @@ class Engine:
                         release_memory()
             except (RuntimeError, MemoryError) as error:
                 self._shrink(error)
+        release_memory()
         return answers
 
     def _shrink(self, error: Exception) -> None:
@@ -113,6 +114,7 @@ class Engine:
                     answers |= {r: float(part.mean()) for r, part in zip(scored, parts, strict=True)}
                 logits = logits[first_slots]  # frees the rest before the key-value cache is made
                 if writing:
+                    release_memory()
                     paths = [batch.paths[request] for request in writing]
                     answers |= decode(model, writing, paths, logits, cache)
             yield index, answers

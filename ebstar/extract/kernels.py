@@ -27,7 +27,8 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
         elif type(module).__name__ == "NewGELUActivation":
             vars(module)["forward"] = partial(functional.gelu, approximate="tanh")
         elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
-            if module.weight.data_ptr() == embedding:  # a packed copy would double a tied embedding
+            # Packing copies: for a moment, or for good if the weight is also the embedding.
+            if module.weight.nbytes > 2**29 or module.weight.data_ptr() == embedding:
                 vars(module)["forward"] = partial(linear, module.weight, module.bias)
             else:
                 vars(module)["forward"] = partial(_pack_and_run, module)

@@ -12,7 +12,7 @@ from torch import Tensor
 
 Hooks = list[tuple[str, Callable[[Tensor], Tensor | None]]]
 # With the libraries' own 0.7 GB, this keeps a CPU run to about the weights plus 1.5 GB.
-_WORKING_BYTES = 450e6
+_WORKING_BYTES = 400e6
 _PLAIN_MLPS = ("MLPBridge", "GatedMLPBridge")
 
 
