@@ -75,7 +75,8 @@ def decode(
     rows, tokens = list(requests), _pick(logits, requests, 0)
     for step in range(steps + 1):
         alive = []
-        for index, (request, token) in enumerate(zip(rows, tokens.tolist(), strict=True)):  # the one wait
+        picked = tokens.tolist()  # the step's one synchronisation
+        for index, (request, token) in enumerate(zip(rows, picked, strict=True)):
             text = written[request] or ()
             written[request] = None if token < 0 else text if token in model.stops else (*text, token)
             if token >= 0 and token not in model.stops and step + 1 < request.max_tokens:

@@ -29,17 +29,22 @@ def speed_up(bridge: Any, device: torch.device, dtype: torch.dtype) -> None:
         elif onednn and type(module) in (torch.nn.Linear, Conv1D) and module.weight.ndim == 2:
             # Packing copies: for a moment, or for good if the weight is also the embedding.
             if module.weight.nbytes > 2**29 or module.weight.data_ptr() == embedding:
-                vars(module)["forward"] = partial(linear, module.weight, module.bias)
+                vars(module)["forward"] = partial(linear, _weight_of(module), module.bias)
             else:
                 vars(module)["forward"] = partial(_pack_and_run, module)
 
 
+def _weight_of(module: Any) -> Tensor:
+    return module.weight.T if type(module) is Conv1D else module.weight
+
+
 def _pack_and_run(module: Any, x: Tensor) -> Tensor:
     """Packing waits for the first call, since some architectures never call a layer and read its weight."""
-    weight = module.weight.T if type(module) is Conv1D else module.weight
-    vars(module)["forward"] = partial(linear, pack(weight), module.bias)
+    vars(module)["forward"] = partial(linear, pack(_weight_of(module)), module.bias)
     # Frees the original. Code that still read its values would fail the check on loading.
-    module.weight = torch.nn.Parameter(weight.new_full((), torch.nan).expand_as(module.weight), False)
+    module.weight = torch.nn.Parameter(x.new_full((), torch.nan).expand_as(module.weight), False)
+    if module.weight.numel() > 2**20:
+        release_memory()
     return module.forward(x)
 
 
@@ -58,6 +63,6 @@ def has_onednn(device: torch.device) -> bool:
 
 
 def release_memory() -> None:
-    """Return freed pages to the system. The gaps that one key-value cache leaves may not fit the next."""
+    """Return freed pages to the system. The gaps that large tensors leave may not fit the next ones."""
     if _GLIBC:
         _GLIBC.malloc_trim(0)
