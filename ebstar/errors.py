@@ -15,3 +15,8 @@ class InputError(EbstarError, ValueError):
 
 class MissingDataError(EbstarError):
     """The warehouse lacks what was asked for. The message gives the command that would supply it."""
+
+
+def first_line(error: BaseException) -> str:
+    """Another library's error, short enough to quote in ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -48,7 +48,7 @@ class _RowCache(DynamicCache):
         return tuple(rows[:, :, : self.length + 1] for rows in self.rows[layer])
 
     def move(self, sources: Tensor, targets: Tensor, height: int) -> None:
-        """Keep the first `height` rows, after moving others into their gaps. Nothing is allocated."""
+        """Keep the first `height` rows, after moving others into their gaps."""
         for layer, pair in self.rows.items():
             for rows in pair:
                 rows[targets] = rows[sources]

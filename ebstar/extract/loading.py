@@ -16,13 +16,13 @@ from tokenizers import Tokenizer
 from transformer_lens.model_bridge import TransformerBridge
 from transformer_lens.model_bridge.generalized_components import JointQKVAttentionBridge
 
-from ebstar.errors import EbstarError, InputError
+from ebstar.errors import EbstarError, InputError, first_line
 from ebstar.extract.centring import centre
 from ebstar.extract.devices import choose_device, is_out_of_memory
 from ebstar.extract.kernels import speed_up
 from ebstar.extract.model import Model
 from ebstar.extract.packing import ROW_WIDTH
-from ebstar.extract.parity import PlainAnswers, first_line
+from ebstar.extract.parity import PlainAnswers
 
 log = logging.getLogger(__name__)
 _WINDOWS = ("sliding_window", "window_size", "attention_chunk_size", "original_max_position_embeddings")

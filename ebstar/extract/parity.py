@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from ebstar.errors import first_line
 from ebstar.extract.engine import Engine
 from ebstar.extract.model import Model
 from ebstar.extract.requests import Ablation, Bind, Generate, Outputs, Score
@@ -46,7 +47,3 @@ class PlainAnswers:
         except (RuntimeError, ValueError, TypeError, AttributeError, IndexError, KeyError) as error:
             return f"{type(error).__name__}: {first_line(error)}"
         return "its attention patterns or logits differ from those that Hugging Face gives"
-
-
-def first_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [type(error).__name__])[0][:200]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatch
 from pathlib import Path
 
-from ebstar.errors import EbstarError, InputError
+from ebstar.errors import EbstarError, InputError, first_line
 
 log = logging.getLogger(__name__)
 _TOKENIZER = ("config.json", "tokenizer*", "vocab.*", "merges.txt", "*_tokens*.json", "*.model")
@@ -131,5 +131,5 @@ def _explained(hub_id: str, what: str) -> Iterator[None]:
                 f"The Hub does not serve {hub_id} ({what}): HTTP {status}. "
                 "Check the name, and log in with `hf auth login` if the model is gated or private."
             ) from error
-        cause = (str(error).strip().splitlines() or [type(error).__name__])[0][:200].rstrip(".")
+        cause = first_line(error).rstrip(".")
         raise EbstarError(f"Could not download {hub_id} ({what}): {cause}. Run the command again.") from error
